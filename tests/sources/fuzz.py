@@ -11,11 +11,13 @@ import json
 import random
 import re
 import resource
+import signal
 import sys
 import tempfile
 import time
 import warnings
 import zipfile
+from collections import deque
 from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
@@ -43,7 +45,8 @@ from tests.sources import zips
 from tests.sources.meshes import ply_file
 from tests.sources.test_sens import LOST, sens_file
 
-HANG_S, MEMORY_BYTES = 20, 2 << 30
+HANG_CPU_S, MEMORY_BYTES = 20, 2 << 30
+KEPT, KEPT_BYTES = 200, 20_000
 _WORDS = [
     *b"0 -1 1 3 255 256 65535 4294967295 99999999999999999999 1e39 1e400 1e-400 0.5 nan inf NaN Infinity".split(),
     *b'null true [] {} "" [[]] "\\ud800" list double float char uint64 vertex face label x f v / // \\ # = .'.split(),
@@ -56,7 +59,7 @@ class InMemory:
     """A volume, a source file and a pinned one."""
 
     data: bytes
-    name = stamp = "a.zip"
+    name = stamp = digest = "a.zip"
     size = property(lambda self: len(self.data))
     file = property(lambda self: self)
 
@@ -136,6 +139,7 @@ def seeds(parser):
     vertices, faces = tiny.box((0, 0, 0), (1, 2, 3))
     encodings = ("ascii", "binary_little_endian", "binary_big_endian")
     plys = [ply_file(vertices, faces, np.full((8, 3), 9), encoding, labels=np.arange(8)) for encoding in encodings]
+    plys += [ply_file(vertices, [*faces, [0, 1, 3, 2]], np.full((8, 3), 9), encodings[n], range(8)) for n in (0, 1)]
     members = {"d/1/result_after_merging.json": b"[]", "d/1/objs/a.obj": b"v 1 2 3\n" * 9, "d/2/meta.json": b"{}"}
     with tempfile.TemporaryDirectory() as folder:
         written = zips.tree(tiny.write_sources(folder, tiny.SCENES[:2]))
@@ -197,12 +201,12 @@ def mutated(data, chance):
 
 
 def rounds(parser, seed=0):
-    """Whether each mutation was accepted, without end."""
-    chance, sound = random.Random(seed), seeds(parser)
+    """Whether each mutation was accepted, without end. Accepted ones are mutated further, so that oddities add up."""
+    chance, sound, kept = random.Random(seed), seeds(parser), deque(maxlen=KEPT)
     for data in sound:
         PARSERS[parser](data)
     while True:
-        data = mutated(chance.choice(sound), chance)
+        data = mutated(chance.choice(chance.choice([sound, kept]) or sound), chance)
         try:
             with warnings.catch_warnings(action="error"):
                 PARSERS[parser](data)
@@ -212,18 +216,21 @@ def rounds(parser, seed=0):
             error.add_note(f"The input was {data!r}")
             raise
         else:
+            if len(data) < KEPT_BYTES:
+                kept.append(data)
             yield True
 
 
 def main(parser, seconds, seed="0"):
     end, outcomes = time.process_time() + float(seconds), [0, 0]
+    faulthandler.register(signal.SIGPROF, chain=True)
     for accepted in itertools.takewhile(lambda _: time.process_time() < end, rounds(parser, int(seed))):
-        faulthandler.dump_traceback_later(HANG_S, exit=True)
+        signal.setitimer(signal.ITIMER_PROF, HANG_CPU_S)
         outcomes[accepted] += 1
         peak_bytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
         if peak_bytes > MEMORY_BYTES:
             sys.exit(f"input {sum(outcomes)} took {peak_bytes:,} bytes")
-    faulthandler.cancel_dump_traceback_later()
+    signal.setitimer(signal.ITIMER_PROF, 0)
     print(f"{parser}: {outcomes[True]:,} inputs accepted, {outcomes[False]:,} refused, no failure")
 
 
