@@ -2,6 +2,7 @@
 
 import io
 import struct
+import warnings
 import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -87,6 +88,7 @@ def read_frames(read: Callable[[int], bytes]) -> Iterator[RgbdFrame | None]:
 
 def _decode(data: bytes, codec: int, columns: int, rows: int) -> np.ndarray:
     if codec != _RAW:
-        image = Image.open(io.BytesIO(data), formats=["JPEG", "PNG"])
-        data = image.convert("RGB").tobytes() if image.size == (columns, rows) else b""
+        with warnings.catch_warnings(action="ignore"):  # of a huge size, which is refused before it is decoded
+            image = Image.open(io.BytesIO(data), formats=["JPEG", "PNG"])
+            data = image.convert("RGB").tobytes() if image.size == (columns, rows) else b""
     return np.frombuffer(data, np.uint8).reshape(rows, columns, 3)

@@ -63,10 +63,12 @@ def test_frames_are_read_and_a_lost_pose_spoils_no_other(codec):
         (b"<html>Not found</html>", "not a .sens"),
         (struct.pack("<IQ", 4, 1 << 60), "limit"),
         (sens_file("PNG", [np.eye(4)]).replace(b"IHDR", b"XXXX"), "frame 0 is damaged"),
+        (sens_file("JPEG", [np.eye(4)]).replace(b"\x08\0\x08\0\x0c", b"\x08\x30\0\x30\0"), "frame 0 is damaged"),
         (sens_file("raw", [np.zeros((4, 4))]), "pose of frame 0"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
+@pytest.mark.filterwarnings("error")
 def test_a_bad_stream_names_its_cause(data, cause):
     with pytest.raises(FormatError, match=cause):
         frames_of(data)
