@@ -1,7 +1,11 @@
 """PLY meshes, binary or ASCII. Vertices keep the file's order and count, and a short file is never half read."""
 
 import re
+import struct
+from array import array
 from dataclasses import dataclass, field
+from functools import cache
+from typing import Any
 
 import numpy as np
 
@@ -14,6 +18,8 @@ _TYPES = {
     **{"int8": "i1", "uint8": "u1", "int16": "i2", "uint16": "u2", "int32": "i4", "uint32": "u4"},
     **{"float": "f4", "double": "f8", "float32": "f4", "float64": "f8", "int64": "i8", "uint64": "u8"},
 }
+_STRUCT_CODES = {np.dtype(code).str[1:]: code for code in "bBhHiIqQfd"}
+_CORNERS = ("vertex_indices", "vertex_index")
 
 
 @dataclass(frozen=True)
@@ -33,7 +39,7 @@ class _Element:
 @dataclass(frozen=True)
 class Ply:
     vertex: dict[str, np.ndarray]  # each property of the vertices, [V], of its declared type
-    face: dict[str, np.ndarray]  # each property of the faces; a list is [F, length]
+    face: dict[str, np.ndarray]  # each property of the faces; a list is [F, length]. Of mixed polygons, only triangles
 
     def positions(self) -> np.ndarray:
         """[V, 3]: float32, or float64 if the file has doubles."""
@@ -58,7 +64,7 @@ class Ply:
 
     def triangles(self) -> np.ndarray:
         """int32 [F, 3]; empty for a point cloud. Polygons become fans."""
-        polygons = self.face.get("vertex_indices", self.face.get("vertex_index"))
+        polygons = next((self.face[name] for name in _CORNERS if name in self.face), None)
         if not self.face:
             return np.empty((0, 3), np.int32)
         if polygons is None:
@@ -122,38 +128,77 @@ def _parse_header(header: str) -> tuple[str, list[_Element]]:
 
 
 def _parse_element(body: memoryview, at: int, element: _Element, encoding: str) -> tuple[dict[str, np.ndarray], int]:
-    """The element's columns and where it ends. Every row must have the first row's list lengths."""
+    """The element's columns and where it ends."""
     if not element.count or not element.properties:
         return {}, at
 
-    def stored(declared: str) -> np.dtype:
-        return np.dtype("f8" if encoding == "ascii" else _BYTE_ORDERS[encoding] + declared)
-
-    cut_off = FormatError(f"it is cut off: the header lists {element.count:,} {element.name} rows, and it ends sooner")
     fields: list[tuple[str, np.dtype, tuple[int, ...]]] = []
     row_bytes = 0
     for number, column in enumerate(element.properties):
         shape: tuple[int, ...] = ()
         if column.count_type:
-            count_type = stored(column.count_type)
+            count_type = _stored(column.count_type, encoding)
             if at + row_bytes + count_type.itemsize > len(body):
-                raise cut_off
+                raise _cut_off(element)
             length = np.frombuffer(body, count_type, 1, at + row_bytes)[0]
             if not 0 <= length <= 255:
                 raise FormatError(f"its first {element.name} row has a list of length {length}")
             fields.append((f"length {number}", count_type, ()))
             row_bytes, shape = row_bytes + count_type.itemsize, (int(length),)
-        fields.append((str(number), stored(column.type), shape))
-        row_bytes += stored(column.type).itemsize * (shape[0] if shape else 1)
+        fields.append((str(number), _stored(column.type, encoding), shape))
+        row_bytes += _stored(column.type, encoding).itemsize * (shape[0] if shape else 1)
 
     rows = np.frombuffer(body, np.dtype(fields), min(element.count, (len(body) - at) // row_bytes), at)
     if any((rows[name] != rows[name][:1]).any() for name, _, _ in fields if name.startswith("length")):
-        raise FormatError(f"its {element.name} rows differ in length: it is damaged, or mixes kinds of polygon")
+        return _parse_uneven(body, at, element, encoding)
     if len(rows) < element.count:
-        raise cut_off
+        raise _cut_off(element)
     with np.errstate(all="ignore"):
         columns = {p.name: rows[str(n)].astype(p.type, copy=False) for n, p in enumerate(element.properties)}
     for number, column in enumerate(element.properties):
         if encoding == "ascii" and column.type[0] != "f" and (columns[column.name] != rows[str(number)]).any():
             raise FormatError(f"a {element.name} has a value of `{column.name}` that its type cannot hold")
     return columns, at + element.count * row_bytes
+
+
+def _parse_uneven(body: memoryview, at: int, element: _Element, encoding: str) -> tuple[dict[str, np.ndarray], int]:
+    """Faces whose lists differ in length, as when Blender mixes triangles and quads. They are read one by one."""
+    damaged = FormatError(f"its {element.name} rows are damaged; a binary file may have been copied as text")
+    if element.name != "face":
+        raise damaged
+
+    @cache
+    def layout(declared: str, length: int) -> struct.Struct:
+        kind = _stored(declared, encoding)
+        return struct.Struct(f"{_BYTE_ORDERS[encoding]}{length}{_STRUCT_CODES[kind.str[1:]]}")
+
+    def take(declared: str, length: int) -> tuple[Any, ...]:
+        nonlocal at
+        if (at := at + (form := layout(declared, length)).size) > len(body):
+            raise _cut_off(element)
+        return form.unpack_from(body, at - form.size)
+
+    corners = array("d")
+    for _ in range(element.count):
+        for column in element.properties:
+            [length] = take(column.count_type, 1) if column.count_type else [1]
+            if not (3 if column.name in _CORNERS else 0) <= length <= 255 or length % 1:
+                raise damaged
+            values = take(column.type, int(length))
+            for corner in range(2, len(values)) if column.name in _CORNERS else ():
+                corners.extend((values[0], values[corner - 1], values[corner]))
+        if len(corners) > 3 * limits.TRIANGLES:
+            raise FormatError(f"its faces are past the limit of {limits.TRIANGLES:,} triangles")
+    with np.errstate(all="ignore"):
+        triangles = np.asarray(corners).astype(np.int64)
+    if not len(corners) or (triangles != corners).any():
+        raise damaged
+    return {_CORNERS[0]: triangles.reshape(-1, 3)}, at
+
+
+def _stored(declared: str, encoding: str) -> np.dtype:
+    return np.dtype("f8" if encoding == "ascii" else _BYTE_ORDERS[encoding] + declared)
+
+
+def _cut_off(element: _Element) -> FormatError:
+    return FormatError(f"it is cut off: the header lists {element.count:,} {element.name} rows, and it ends sooner")

@@ -44,6 +44,9 @@ def read_scan(scene: str, mesh_file: Pinned, labels_file: Pinned | None) -> Scan
     if _holds_raw_ids(labels, mesh.vertices[:, 2]):
         cause = "its labels are the raw ids of ScanNet's older release, not NYU40 classes"
         raise InputError(labels_file.file.name, cause, "download this file from ScanNet v2")
+    if mesh_file.digest == labels_file.digest and _colours_stand_for(labels, rgb):
+        cause = "it is a copy of the label file, whose colours stand for the labels and are not the room's"
+        raise InputError(mesh_file.file.name, cause, mend)
     return Scan(mesh, rgb, np.where((labels > 0) & (labels <= 40), labels, 0).astype(np.uint8))
 
 
@@ -61,6 +64,11 @@ def _parse_labels(data: bytes) -> np.ndarray:
     if (labels := parse_ply(data).vertex.get("label")) is None:
         raise FormatError("its vertices have no `label`")
     return np.ascontiguousarray(labels)
+
+
+def _colours_stand_for(labels: np.ndarray, rgb: np.ndarray) -> bool:
+    _, first, label = np.unique(labels, return_index=True, return_inverse=True)
+    return bool((rgb == rgb[first][label]).all()) and len(np.unique(rgb[first], axis=0)) > 2
 
 
 def _holds_raw_ids(labels: np.ndarray, heights_m: np.ndarray) -> bool:

@@ -43,6 +43,18 @@ def test_what_trimesh_writes_is_read(encoding):
     np.testing.assert_array_equal(ply.colours(), truth.visual.vertex_colors[:, :3])
 
 
+@pytest.mark.parametrize("encoding", ["ascii", "binary_little_endian", "binary_big_endian"])
+@pytest.mark.parametrize("order", [1, -1])
+def test_mixed_polygons_become_fans_in_the_order_of_the_file(encoding, order):
+    polygons = [[1, 3, 4], [2, 3, 4, 5], [5, 4, 3, 1, 0]][::order]
+    fans = [[[1, 3, 4]], [[2, 3, 4], [2, 4, 5]], [[5, 4, 3], [5, 3, 1], [5, 1, 0]]][::order]
+    data = ply_file(VERTICES, polygons, RGB, encoding).strip(b"\n")
+    assert parse_ply(data).triangles().tolist() == [triangle for fan in fans for triangle in fan]
+    for length in range(len(data)):
+        with pytest.raises(FormatError):
+            parse_ply(data[:length])
+
+
 def test_a_point_cloud_has_no_triangles():
     assert parse_ply(ply_file(VERTICES, [], RGB)).triangles().shape == (0, 3)
 
@@ -63,7 +75,7 @@ def test_no_cut_off_file_is_half_read(data):
         (ASCII.replace(b"1.5", b"nan"), "vertex 3 is not a finite point"),
         (ASCII.replace(b"255", b"300"), "`blue` that its type cannot hold"),
         (ASCII.replace(b"3 2 4 5", b"3 2 4 6"), "a vertex that the file does not have"),
-        (ASCII.replace(b"3 2 4 5", b"4 2 4 5 1"), "mixes kinds of polygon"),
+        (ASCII.replace(b"3 2 4 5", b"2 2 4 5"), "rows are damaged"),
         (ASCII.replace(b"vertex_indices", b"corners"), "no `vertex_indices`"),
         (ASCII.replace(b"face 2", b"face 1"), "more than its header lists"),
         (ASCII.replace(b"face 2", b"face 99999999999"), "past the limit"),

@@ -75,3 +75,15 @@ def test_the_real_v2_labels_put_the_floor_below_the_chairs(samples):
     scan = read_scan("scene0470_00", pinned(stem), pinned(stem.with_suffix(".labels.ply")))
     floor_m, chair_m = (np.median(scan.mesh.vertices[scan.nyu40 == label, 2]) for label in (2, 5))
     assert floor_m < 0.2 and 0.3 < chair_m < 1
+
+
+def test_the_real_label_file_is_refused_as_the_mesh(samples):
+    labels = pinned(samples / "room/scannet/scans/scene0470_00/scene0470_00_vh_clean_2.labels.ply")
+    with pytest.raises(InputError, match="copy of the label file"):
+        read_scan("scene0470_00", labels, labels)
+
+
+def test_one_file_with_true_colours_and_labels_serves_as_both(tmp_path):
+    rgb, labels = np.arange(48).reshape(16, 3), [2] * 8 + [5] * 4 + [7] * 4
+    both = pinned(tiny.write(tmp_path / "both.ply", tiny.ply_bytes(VERTICES, FACES, rgb, labels)))
+    assert read_scan("scene", both, both).nyu40.tolist() == labels
