@@ -9,6 +9,7 @@ from typing import Any
 import dagster as dg
 from pydantic import Field
 
+from scan2part_assets.history import kept_open
 from scan2part_assets.runs import claim, is_automatic
 from scan2part_core.build.build import Build
 from scan2part_core.errors import Scan2PartError
@@ -71,7 +72,8 @@ def run_resource(home: Home, show: Progress) -> dg.ResourceDefinition:
             claim(context.instance, context.run)
         opened = ThisRun(home, Overrides(**context.resource_config), context, show)
         try:
-            yield opened
+            with kept_open():
+                yield opened
         finally:
             opened.release()
 

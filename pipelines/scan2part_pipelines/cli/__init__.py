@@ -1,5 +1,7 @@
 """The `scan2part` command. Each command imports what it needs when it runs, so that `--help` is instant."""
 
+import atexit
+import gc
 from typing import Any
 
 import click
@@ -34,3 +36,6 @@ class _Commands(click.Group):
 @click.version_option(package_name="scan2part")
 def main() -> None:
     """Label the parts of furniture in room scans, and train on the result."""
+    # Dagster and torch make many lasting objects. Looking for garbage among them takes a fifth of a short run.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
