@@ -17,10 +17,10 @@ import torch
 
 from scan2part_core.home import Home
 from scan2part_core.sources.ply import parse_ply
-from scan2part_training.assembly import new_segmenter
 from scan2part_training.checkpoint import save_tensors
 from scan2part_training.models import ModelFolder
 from scan2part_training.runs import predict
+from scan2part_training.voxels.assembly import new_segmenter
 
 SAMPLES = Path(os.environ["SCAN2PART_SAMPLES"])
 ROOM = SAMPLES / "room/scannet/scans/scene0470_00/scene0470_00_vh_clean_2"

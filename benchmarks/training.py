@@ -24,8 +24,8 @@ from scan2part_training.engines import open_engine
 from scan2part_training.loop import Schedule, fit, make_step
 from scan2part_training.networks import RES16UNET34C, SMALL, UNet
 from scan2part_training.samples import Census
-from scan2part_training.segmentation import Batching, Segmentation
-from scan2part_training.segmenter import Method, Segmenter
+from scan2part_training.voxels.segmentation import Batching, Segmentation
+from scan2part_training.voxels.segmenter import Method, Segmenter
 
 GPU = torch.cuda.is_available()
 WIDE_STEM = dataclasses.replace(RES16UNET34C, stem_kind="wide")

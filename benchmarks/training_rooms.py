@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from scan2part_training.augment import crop
 from scan2part_training.samples import Sample
 from scan2part_training.tree import Tree
+from scan2part_training.voxels.augment import crop
 
 CLASSES = (4, 7, 7)
 OWNER = np.array([0, 0, 1, 1, 2, 2, 3])  # floor and wall; top and leg; seat and back; cabinet

@@ -71,10 +71,9 @@ def _results_asset(experiments: list[str]) -> dg.AssetsDefinition:
         with plain_failures():
             scores = {name: latest_scores(context.instance, name, PointScores, "iam-results") for name in experiments}
             sheets = [tables.overview(scores)]
-            for name, table in this_run.home.settings().experiments.items():
-                if suite.is_suite(table):
-                    members = {one: scores[key] for one in suite.members(table) if (key := f"{name}_{one}") in scores}
-                    sheets += tables.paper_tables(members, name)
+            for name, table in suite.suites(this_run.home.settings()).items():
+                members = {one: scores[key] for one in suite.members(table) if (key := f"{name}_{one}") in scores}
+                sheets += tables.paper_tables(members, name)
         return sheets_result(sheets)
 
     return results

@@ -12,10 +12,10 @@ from scan2part_assets.resources import ThisRun, plain_failures
 from scan2part_core.dataset import open_dataset
 from scan2part_core.digest import digest_values
 from scan2part_core.errors import Scan2PartError
-from scan2part_training.family import Scores
-from scan2part_training.results import PaperTables, Sheet, overview
-from scan2part_training.suite import SUITE, suites
-from scan2part_training.voxel_family import Evaluation
+from scan2part_training.family import Scores, Sheet
+from scan2part_training.voxels.family import Evaluation
+from scan2part_training.voxels.suite import SUITE, suites
+from scan2part_training.voxels.tables import PaperTables, overview
 
 Kind = TypeVar("Kind", bound=Scores)
 

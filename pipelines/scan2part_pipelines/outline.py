@@ -9,9 +9,8 @@ from dagster._utils.schedules import is_valid_cron_string  # the only judge of w
 from scan2part_core.errors import InputError, Scan2PartError
 from scan2part_core.home import Home
 from scan2part_core.settings import Settings
-from scan2part_training.experiments import parse_experiments
-from scan2part_training.recipes import Experiment
-from scan2part_training.suite import experiment_tables
+from scan2part_training.experiments import experiment_tables, parse_experiments
+from scan2part_training.voxels.recipes import Experiment
 
 
 @dataclass(frozen=True)

@@ -11,9 +11,9 @@ from scan2part_core.checks import BENCHMARK_LEVELS
 from scan2part_core.dataset import Dataset
 from scan2part_core.errors import Faults, InputError, Scan2PartError
 from scan2part_core.executor import Executor
-from scan2part_core.export.files import existing_bytes, write_whole
 from scan2part_core.export.formats import FORMATS, Job, Recipe
 from scan2part_core.home import Home
+from scan2part_core.output import existing_bytes, write_whole
 from scan2part_core.pictures.colours import class_colours, hex_colours
 from scan2part_core.progress import Progress, silent
 from scan2part_core.voxels.labelled import View

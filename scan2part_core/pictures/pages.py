@@ -5,7 +5,7 @@ from pathlib import Path
 import jinja2
 
 from scan2part_core.errors import InputError
-from scan2part_core.export.files import existing_bytes, write_whole
+from scan2part_core.output import existing_bytes, write_whole
 
 _OPENING = b"<!doctype html>\n<!-- Written by scan2part -->\n"
 

@@ -6,9 +6,9 @@ import torch
 from scan2part_training.engines.torch_engine import TorchEngine
 from scan2part_training.networks import UNet, UNetShape
 from scan2part_training.samples import Census, Sample
-from scan2part_training.segmentation import Batching, Segmentation
-from scan2part_training.segmenter import Method, Segmenter
 from scan2part_training.tree import Tree
+from scan2part_training.voxels.segmentation import Batching, Segmentation
+from scan2part_training.voxels.segmenter import Method, Segmenter
 
 CPU = torch.device("cpu")
 TINY = UNetShape(16, widths=(32, 16), blocks=(1, 0), features=16)

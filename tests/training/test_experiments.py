@@ -7,9 +7,8 @@ from pydantic import ValidationError
 
 from scan2part_core.errors import Faults
 from scan2part_core.settings import Settings
-from scan2part_training.experiments import parse_experiments
-from scan2part_training.recipes import PRESETS
-from scan2part_training.suite import experiment_tables
+from scan2part_training.experiments import experiment_tables, parse_experiments
+from scan2part_training.voxels.recipes import PRESETS
 
 
 def parse(text):
@@ -99,12 +98,15 @@ def run_without(packages, code):
 
 
 def test_without_torch_settings_parse_and_training_says_how_to_install_it():
-    done = run_without(["torch"], "from scan2part_training import results, runs, scoring; runs.train('.', 'a')")
+    done = run_without(
+        ["torch"],
+        "from scan2part_training import runs, scoring; import scan2part_training.voxels.tables; runs.train('.', 'a')",
+    )
     assert "Scan2PartError" in done.stderr
     assert "pip install '.[train]'" in done.stderr
 
 
 def test_the_loop_needs_none_of_the_dataset_stack():
     absent = ["dagster", "zarr", "pydantic", "rich", "safetensors", "pandas", "filelock", "xxhash", "fsspec"]
-    done = run_without(absent, "import scan2part_training.segmentation, scan2part_training.engines.torch_engine")
+    done = run_without(absent, "import scan2part_training.voxels.segmentation, scan2part_training.engines.torch_engine")
     assert done.returncode == 0, done.stderr

@@ -4,11 +4,11 @@ import torch
 
 from scan2part_core.errors import InputError, Scan2PartError
 from scan2part_training import loop
-from scan2part_training.augment import crop
 from scan2part_training.batches import collate, turn_and_shift
 from scan2part_training.loop import Schedule, fit
 from scan2part_training.samples import pack
-from scan2part_training.segmentation import Batching
+from scan2part_training.voxels.augment import crop
+from scan2part_training.voxels.segmentation import Batching
 from tests.training.scenes import empty, ignored, sample, task
 
 TRAIN, VAL = [sample(seed) for seed in range(6)], [sample(10), sample(11)]

@@ -6,19 +6,19 @@ import numpy as np
 import pytest
 import torch
 
-from scan2part_training import augment
-from scan2part_training.baselines import DenseUNet, SparseConvNet
 from scan2part_training.batches import collate
 from scan2part_training.engines.torch_engine import TorchEngine
-from scan2part_training.hierarchy import Classifier
-from scan2part_training.instances import climb_to_peaks
 from scan2part_training.loop import Schedule, fit
 from scan2part_training.networks import UNet, UNetShape
 from scan2part_training.samples import Census, Sample
 from scan2part_training.scans import ScanSet
-from scan2part_training.segmentation import Batching, Segmentation
-from scan2part_training.segmenter import Method, Segmenter
 from scan2part_training.tally import Tally
+from scan2part_training.voxels import augment
+from scan2part_training.voxels.baselines import DenseUNet, SparseConvNet
+from scan2part_training.voxels.hierarchy import Classifier
+from scan2part_training.voxels.instances import climb_to_peaks
+from scan2part_training.voxels.segmentation import Batching, Segmentation
+from scan2part_training.voxels.segmenter import Method, Segmenter
 from tests import tiny
 from tests.training.scenes import CPU, TREE, sample
 

@@ -7,11 +7,11 @@ import pytest
 from scan2part_core import open_dataset
 from scan2part_core.errors import Scan2PartError
 from scan2part_core.pictures import charts
-from scan2part_training import recipes
 from scan2part_training.experiments import find_experiment
-from scan2part_training.results import PaperTables
 from scan2part_training.runs import evaluate, train
-from scan2part_training.suite import SUITE
+from scan2part_training.voxels import recipes
+from scan2part_training.voxels.suite import SUITE
+from scan2part_training.voxels.tables import PaperTables
 from tests import tiny
 from tests.pipelines.commands import answer, run
 

@@ -9,8 +9,8 @@ from scan2part_training.engines.interface import SIDES
 from scan2part_training.engines.keys import key_coords, sort_voxels
 from scan2part_training.engines.torch_engine import CpuGrid, TorchGrid
 from scan2part_training.networks import UNet
-from scan2part_training.segmenter import Method, Segmenter
 from scan2part_training.tree import Tree
+from scan2part_training.voxels.segmenter import Method, Segmenter
 from tests.training.scenes import assert_near, scattered
 
 SIDE = 16

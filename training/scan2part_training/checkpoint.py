@@ -10,7 +10,7 @@ from safetensors.torch import save
 from torch import Tensor
 
 from scan2part_core.errors import InputError
-from scan2part_core.export.files import write_whole
+from scan2part_core.output import write_whole
 
 
 def save_tensors(file: Path, tensors: Mapping[str, Tensor], notes: object = None) -> None:

@@ -7,14 +7,35 @@ from typing import Any
 
 from scan2part_core.errors import Faults, InputError
 from scan2part_core.home import Home
-from scan2part_core.settings import validate
+from scan2part_core.settings import Settings, validate
 from scan2part_training.families import PRESETS
-from scan2part_training.family import BaseExperiment
-from scan2part_training.points.suite import SUITE_PRESET as POINTS_SUITE_PRESET
-from scan2part_training.suite import SUITE_PRESET, experiment_tables, suites
+from scan2part_training.family import BaseExperiment, preset_of
+from scan2part_training.points import suite as point_suite
+from scan2part_training.voxels import suite as voxel_suite
+from scan2part_training.voxels.recipes import PRESETS as VOXEL_PRESETS
 
 NAME = re.compile(r"\w{1,64}", re.ASCII)
 DEFAULT_PRESET = "tuned"
+_SUITE_PRESETS = voxel_suite.SUITE_PRESET, point_suite.SUITE_PRESET
+
+
+def experiment_tables(settings: Settings) -> dict[str, dict[str, Any]]:
+    """The settings' experiments, with each suite NAME as its members NAME_MEMBER, and with the protocol's defaults.
+
+    A table with a member's name applies to that one.
+    """
+    tables = {name: table for name, table in settings.experiments.items() if preset_of(table) not in _SUITE_PRESETS}
+    suites = [(name, point_suite.members(table)) for name, table in point_suite.suites(settings).items()]
+    for name, table in voxel_suite.suites(settings).items():
+        suites.append((name, voxel_suite.members(table, settings.voxels.sizes_cm)))
+    for name, members in suites:
+        for member, keys in members.items():
+            tables[f"{name}_{member}"] = keys | tables.get(f"{name}_{member}", {})
+    if settings.protocol == "paper":
+        for name, table in tables.items():
+            if preset_of(table) in ("", *VOXEL_PRESETS):
+                tables[name] = {"preset": voxel_suite.PAPER_PRESET, "view": "objects"} | table
+    return tables
 
 
 def parse_experiments(tables: Mapping[str, Mapping[str, Any]], file: object) -> dict[str, BaseExperiment]:
@@ -36,7 +57,7 @@ def parse_experiments(tables: Mapping[str, Mapping[str, Any]], file: object) -> 
 def find_experiment(home: Home, name: str) -> BaseExperiment:
     """One experiment of a home's settings. A mistake in another does not matter."""
     tables = experiment_tables(home.settings())
-    if name not in tables and name in suites(home.settings()):
+    if name not in tables and name in voxel_suite.suites(home.settings()):
         cause = f"{name!r} stands for all the paper's experiments"
         raise InputError(home.settings_file, cause, f"run `scan2part results`, or name one, such as {name}_mtt_12")
     if name not in tables:
@@ -58,12 +79,10 @@ def _check_name(name: str, tables: Mapping[str, object], file: object) -> None:
 
 
 def _parse(name: str, table: Mapping[str, Any], file: object) -> BaseExperiment:
-    given = table.get("preset", DEFAULT_PRESET)
-    preset = str(given).strip().lower()
-    if preset not in PRESETS:
-        known = [*PRESETS, SUITE_PRESET, POINTS_SUITE_PRESET]
+    if (preset := preset_of(table, DEFAULT_PRESET)) not in PRESETS:
+        known = [*PRESETS, *_SUITE_PRESETS]
         [nearest] = difflib.get_close_matches(preset, known, 1, 0)
-        cause = f"experiments.{name}.preset is {given!r}, which is not a preset"
+        cause = f"experiments.{name}.preset is {table['preset']!r}, which is not a preset"
         raise InputError(file, cause, f'did you mean "{nearest}"? The presets are {", ".join(known)}')
     family = PRESETS[preset]
     return validate(family.settings, {**family.presets[preset], **table, "preset": preset}, file, f"experiments.{name}")

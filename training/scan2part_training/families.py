@@ -2,7 +2,7 @@
 
 from scan2part_training.family import Family
 from scan2part_training.points.family import PointFamily
-from scan2part_training.voxel_family import VoxelFamily
+from scan2part_training.voxels.family import VoxelFamily
 
 _ALL: list[Family] = [
     VoxelFamily(),

@@ -24,6 +24,18 @@ Table = list[list[Any]]
 """Rows of text and numbers, the first being the heading. Floats are fractions; None is unknown."""
 
 
+@dataclass(frozen=True)
+class Sheet:
+    title: str
+    table: Table
+    departures: list[str]
+    """How these figures' making differs from the paper's."""
+
+
+def preset_of(table: Mapping[str, Any], default: str = "") -> str:
+    return str(table.get("preset", default)).strip().lower()
+
+
 class BaseExperiment(Section):
     preset: str = ""
     dataset: str = ""
@@ -129,7 +141,7 @@ class Family(ABC, Generic[Settings, Record]):
 
     @abstractmethod
     def train(self, home: Home, model: Record, folder: "ModelFolder", progress: Progress) -> Record:
-        """Train to the end and give the completed record, as `assembly.fit_and_keep` does."""
+        """Train to the end and give the completed record, as `fitting.fit_and_keep` does."""
 
     @abstractmethod
     def evaluate(self, home: Home, model: Record, folder: "ModelFolder", asked: Request, progress: Progress) -> Scores:

@@ -102,3 +102,13 @@ def has_floor(scan: RawScan) -> bool:
         return len(low) > 0.1 * len(scan.vertices) and len(np.unique(low[:, :2] // 0.1, axis=0)) > 100
     facets = Facets.of(scan)
     return bool(facets.areas_m2.any()) and facets.floor_m2(UP) > max(1.0, 0.05 * facets.areas_m2.sum())
+
+
+def check_content(scan: RawScan, colour: bool, objects_only: bool) -> None:
+    """The checks that hold for a point cloud too."""
+    if colour and (scan.rgb is None or (scan.rgb == scan.rgb[0]).all()):
+        cause = "its vertices have no colours, and this model reads them"
+        raise InputError(scan.file, cause, "export it with vertex colours, or train a model with colour = false")
+    if objects_only and has_floor(scan):
+        cause = "it is a whole room, and a model of the `objects` view would call its floor and walls furniture"
+        raise InputError(scan.file, cause, 'train a model with view = "scene", or cut the furniture out')

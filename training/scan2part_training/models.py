@@ -14,8 +14,8 @@ from filelock import FileLock, Timeout
 from pydantic import ValidationError
 
 from scan2part_core.errors import FormatError, InputError, Scan2PartError
-from scan2part_core.export.files import write_whole
 from scan2part_core.home import Home
+from scan2part_core.output import write_whole
 from scan2part_core.sources.files import blaming
 from scan2part_core.sources.text import parse_json
 from scan2part_training.experiments import NAME

@@ -7,14 +7,13 @@ from pathlib import Path
 from scan2part_core.errors import Scan2PartError
 from scan2part_core.home import Home
 from scan2part_core.progress import Progress, silent
-from scan2part_training.experiments import find_experiment
+from scan2part_training.experiments import experiment_tables, find_experiment
 from scan2part_training.families import FAMILIES, PRESETS
 from scan2part_training.family import BaseExperiment, ModelRecord, Request, Scores
 from scan2part_training.inspection import check_pose, read_raw_scan
 from scan2part_training.labelled_ply import check_replaceable, write_labelled
 from scan2part_training.models import ModelFolder
 from scan2part_training.prediction import Prediction
-from scan2part_training.suite import experiment_tables
 
 PathLike = str | os.PathLike[str]
 HomeLike = PathLike | Home | None

@@ -18,8 +18,8 @@ from pydantic import BaseModel
 from scan2part_core import limits
 from scan2part_core.dataset import open_dataset
 from scan2part_core.errors import Faults, FormatError, InputError, Scan2PartError
-from scan2part_core.export.files import write_whole
 from scan2part_core.home import Home
+from scan2part_core.output import write_whole
 from scan2part_core.progress import Progress, silent
 from scan2part_core.settings import validate
 from scan2part_core.sources.files import blaming

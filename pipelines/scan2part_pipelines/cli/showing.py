@@ -59,7 +59,7 @@ def view(
     from scan2part_core.pictures.scan_view import write_view
 
     if model:
-        from scan2part_training.viewing import ViewedModel
+        from scan2part_training.voxels.viewing import ViewedModel
 
         viewed = ViewedModel(home, model)
         if size_cm not in (None, viewed.size_cm):

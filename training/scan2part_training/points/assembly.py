@@ -8,9 +8,9 @@ import torch
 from scan2part_core.errors import Scan2PartError
 from scan2part_core.home import Home
 from scan2part_core.progress import Progress
-from scan2part_training.assembly import fit_and_keep
 from scan2part_training.checkpoint import load_tensors
 from scan2part_training.engines import open_engine
+from scan2part_training.fitting import fit_and_keep
 from scan2part_training.models import ModelFolder
 from scan2part_training.points import data
 from scan2part_training.points.blocks import LEAST_POINTS, Blocks

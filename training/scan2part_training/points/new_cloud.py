@@ -9,12 +9,13 @@ from scan2part_core.alignment.surface import Surface
 from scan2part_core.geometry.mesh import Mesh
 from scan2part_core.points.cloud import check_extent
 from scan2part_core.sources.files import blaming
-from scan2part_training.new_scan import as_sample, check_content
+from scan2part_training.inspection import check_content
 from scan2part_training.points.family import PointModel
 from scan2part_training.points.recipes import PointExperiment
 from scan2part_training.points.results import Label
 from scan2part_training.prediction import Prediction, RawScan
 from scan2part_training.samples import renumber
+from scan2part_training.voxels.new_scan import as_sample
 
 
 def predict(scan: RawScan, model: PointModel, label: Label) -> Prediction:

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from scan2part_core.errors import FormatError
-from scan2part_core.export.files import write_whole
+from scan2part_core.output import write_whole
 from scan2part_core.sources.files import blaming
 from scan2part_training.points.judging import NYU40, Pair
 from scan2part_training.points.results import Labelled

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from scan2part_core.points.classes import PAPER_CATEGORIES, PARTNET_LEVELS, partnet_category
+from scan2part_core.settings import Settings
+from scan2part_training.family import preset_of
 from scan2part_training.points.recipes import ABLATION
 
 SUITE_PRESET = "iam-tables"
@@ -12,8 +14,9 @@ AREAS = range(1, 7)
 Tables = dict[str, dict[str, Any]]
 
 
-def is_suite(table: Mapping[str, Any]) -> bool:
-    return str(table.get("preset", "")).strip().lower() == SUITE_PRESET
+def suites(settings: Settings) -> Tables:
+    """The tables that stand for the paper's experiments."""
+    return {name: table for name, table in settings.experiments.items() if preset_of(table) == SUITE_PRESET}
 
 
 def ablation_member(preset: str) -> str:
@@ -37,15 +40,6 @@ def members(table: Mapping[str, Any]) -> Tables:
                 found |= {f"parts_{level}": {"preset": "iam", "data": data, "level": level} for level in (1, 2, 3)}
     shared = {key: value for key, value in table.items() if key not in ("preset", "data", "category")}
     return {member: shared | keys for member, keys in found.items()}
-
-
-def expand(tables: Mapping[str, dict[str, Any]]) -> Tables:
-    """Each suite NAME as its members NAME_MEMBER. A table with a member's name applies to that one."""
-    expanded = {name: table for name, table in tables.items() if not is_suite(table)}
-    for suite in (name for name, table in tables.items() if is_suite(table)):
-        for member, keys in members(tables[suite]).items():
-            expanded[f"{suite}_{member}"] = keys | expanded.get(f"{suite}_{member}", {})
-    return expanded
 
 
 def _listed(value: object) -> list[object]:

@@ -6,15 +6,15 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from scan2part_training.baselines import DenseUNet, SparseConvNet
 from scan2part_training.batches import Batch, Rows, arrange
 from scan2part_training.engines import Engine
-from scan2part_training.hierarchy import Classifier, Hierarchy
-from scan2part_training.instances import HEADS, InstanceHead, Instances
 from scan2part_training.losses import lovasz_softmax
 from scan2part_training.networks import UNet
 from scan2part_training.samples import Census, Labelling
 from scan2part_training.tree import Tree
+from scan2part_training.voxels.baselines import DenseUNet, SparseConvNet
+from scan2part_training.voxels.hierarchy import Classifier, Hierarchy
+from scan2part_training.voxels.instances import HEADS, InstanceHead, Instances
 
 Backbone = UNet | SparseConvNet | DenseUNet
 

@@ -8,21 +8,20 @@ import torch
 
 from scan2part_core.errors import Scan2PartError
 from scan2part_core.progress import Progress
-from scan2part_training import parallel
-from scan2part_training.baselines import DenseUNet, SparseConvNet
 from scan2part_training.batches import collate, load_ahead
-from scan2part_training.checkpoint import load_tensors, save_tensors
+from scan2part_training.checkpoint import load_tensors
 from scan2part_training.engines import Engine, open_engine
-from scan2part_training.family import Record
-from scan2part_training.loop import Schedule, Task, fit
+from scan2part_training.fitting import fit_and_keep
+from scan2part_training.loop import Schedule
 from scan2part_training.models import ModelFolder
 from scan2part_training.networks import SHAPES, UNet
-from scan2part_training.recipes import Experiment
 from scan2part_training.samples import Census, Labelling, Sample, merge_parts
 from scan2part_training.scans import ScanSet
-from scan2part_training.segmentation import Batching, Segmentation
-from scan2part_training.segmenter import Backbone, Method, Segmenter
-from scan2part_training.voxel_family import TrainedModel
+from scan2part_training.voxels.baselines import DenseUNet, SparseConvNet
+from scan2part_training.voxels.family import TrainedModel
+from scan2part_training.voxels.recipes import Experiment
+from scan2part_training.voxels.segmentation import Batching, Segmentation
+from scan2part_training.voxels.segmenter import Backbone, Method, Segmenter
 
 Part = TypeVar("Part", Method, Batching)
 
@@ -62,15 +61,6 @@ def train_model(
     skipped = sorted(set(train_set.scenes) - {train_set.scenes[index] for index in census.usable})
     model = model.model_copy(update={"skipped_scans": tuple(skipped), "engine": engine.name})
     return fit_and_keep(task, schedule, model, folder, progress)
-
-
-def fit_and_keep(task: Task, schedule: Schedule, model: Record, folder: ModelFolder, progress: Progress) -> Record:
-    """Train any family's task from the folder's checkpoint, write the best weights, and complete the record."""
-    history = fit(task, schedule, folder.checkpoint, progress)
-    weights = f"weights-{model.id}.safetensors"
-    if parallel.leads():
-        save_tensors(folder.path / weights, task.model.state_dict())
-    return model.model_copy(update=vars(history) | {"weights": weights})
 
 
 class _Lessons:

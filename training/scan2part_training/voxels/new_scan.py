@@ -10,11 +10,11 @@ from scan2part_core.geometry.mesh import Mesh
 from scan2part_core.sources.files import blaming
 from scan2part_core.sources.scannet import Scan
 from scan2part_core.voxels.voxelize import NO_FURNITURE, check_limits, voxelize
-from scan2part_training.inspection import has_floor
+from scan2part_training.inspection import check_content
 from scan2part_training.prediction import Prediction, RawScan
-from scan2part_training.recipes import Experiment
 from scan2part_training.samples import Labelling, Sample, input_features, instance_means, renumber
 from scan2part_training.tree import LEVELS, Tree
+from scan2part_training.voxels.recipes import Experiment
 
 TILE_VOXELS = 300_000
 """The most that are labelled at once, not counting a tile's margin."""
@@ -31,16 +31,6 @@ def check_fits(scan: RawScan, experiment: Experiment) -> None:
         cause = "it has no faces, and this model reads the distance to a surface"
         raise InputError(scan.file, cause, "mesh the points first, or use a model of points")
     check_content(scan, experiment.colour, experiment.view == "objects")
-
-
-def check_content(scan: RawScan, colour: bool, objects_only: bool) -> None:
-    """The checks that hold for a point cloud too."""
-    if colour and (scan.rgb is None or (scan.rgb == scan.rgb[0]).all()):
-        cause = "its vertices have no colours, and this model reads them"
-        raise InputError(scan.file, cause, "export it with vertex colours, or train a model with colour = false")
-    if objects_only and has_floor(scan):
-        cause = "it is a whole room, and a model of the `objects` view would call its floor and walls furniture"
-        raise InputError(scan.file, cause, 'train a model with view = "scene", or cut the furniture out')
 
 
 def label_vertices(scan: RawScan, experiment: Experiment, tree: Tree, model: Model) -> Prediction:

@@ -10,11 +10,11 @@ from scan2part_core.progress import Progress
 from scan2part_core.sources.ids import room_of
 from scan2part_training.family import Family, ModelRecord, Request
 from scan2part_training.prediction import Prediction, RawScan
-from scan2part_training.recipes import PRESETS, Experiment
 from scan2part_training.scans import ScanSet
 from scan2part_training.scoring import PredictionWriter, require_scans, some
 from scan2part_training.tally import BenchmarkScores, Tally
 from scan2part_training.tree import Tree
+from scan2part_training.voxels.recipes import PRESETS, Experiment
 
 if TYPE_CHECKING:
     from scan2part_training.models import ModelFolder
@@ -65,7 +65,7 @@ class VoxelFamily(Family[Experiment, TrainedModel]):
         )
 
     def train(self, home: Home, model: TrainedModel, folder: "ModelFolder", progress: Progress) -> TrainedModel:
-        from scan2part_training.assembly import train_model
+        from scan2part_training.voxels.assembly import train_model
 
         dataset = open_dataset(home, model.dataset)
         return train_model(model, folder, model.scan_set(dataset, "train"), model.scan_set(dataset, "val"), progress)
@@ -73,7 +73,7 @@ class VoxelFamily(Family[Experiment, TrainedModel]):
     def evaluate(
         self, home: Home, model: TrainedModel, folder: "ModelFolder", asked: Request, progress: Progress
     ) -> Evaluation:
-        from scan2part_training.assembly import load_model, read_ahead
+        from scan2part_training.voxels.assembly import load_model, read_ahead
 
         dataset = open_dataset(home, asked.version or model.dataset)
         scans = require_scans(model.scan_set(dataset, asked.split))
@@ -93,8 +93,8 @@ class VoxelFamily(Family[Experiment, TrainedModel]):
         return Evaluation(**dict(tally.scores()), shared_rooms=shared_rooms, recipe=model.experiment.recipe)
 
     def predict(self, model: TrainedModel, folder: "ModelFolder", scan: RawScan) -> Prediction:
-        from scan2part_training.assembly import load_model
-        from scan2part_training.new_scan import check_fits, label_vertices
+        from scan2part_training.voxels.assembly import load_model
+        from scan2part_training.voxels.new_scan import check_fits, label_vertices
 
         check_fits(scan, model.experiment)
         return label_vertices(scan, model.experiment, model.tree, load_model(model, folder))

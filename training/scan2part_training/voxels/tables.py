@@ -2,18 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 
 from scan2part_core.dataset import Dataset
 from scan2part_core.errors import Scan2PartError
-from scan2part_training import published
-from scan2part_training.family import Table
+from scan2part_training.family import Sheet, Table
 from scan2part_training.metrics import mean_of_known
-from scan2part_training.published import Figures
-from scan2part_training.recipes import GRAINS, PRESETS, Experiment
-from scan2part_training.suite import SUITE
 from scan2part_training.tree import LEVELS
-from scan2part_training.voxel_family import Evaluation
+from scan2part_training.voxels import published
+from scan2part_training.voxels.family import Evaluation
+from scan2part_training.voxels.published import Figures
+from scan2part_training.voxels.recipes import GRAINS, PRESETS, Experiment
+from scan2part_training.voxels.suite import SUITE
 
 _LEVELS = [str(level) for level in LEVELS]
 _PUBLISHED_SCANS = 296
@@ -31,14 +30,6 @@ _ALWAYS = [
     "Parts vote by surface area, where the authors count vertices; distances come from the scan's mesh or frames.",
     "Batches are filled by voxel count, and the epoch is chosen on rooms that are held out of training.",
 ]
-
-
-@dataclass(frozen=True)
-class Sheet:
-    title: str
-    table: Table
-    departures: list[str]
-    """How these figures' making differs from the paper's."""
 
 
 def overview(scores: Mapping[str, Evaluation]) -> Sheet:

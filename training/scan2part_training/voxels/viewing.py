@@ -11,7 +11,7 @@ from scan2part_core.pictures.scan_view import Answers
 from scan2part_core.sources.ids import room_of
 from scan2part_training.runs import open_model
 from scan2part_training.samples import commonest_labels
-from scan2part_training.voxel_family import TrainedModel
+from scan2part_training.voxels.family import TrainedModel
 
 
 class ViewedModel:
@@ -22,7 +22,7 @@ class ViewedModel:
         self.model, self.version, self.size_cm = model, model.dataset, model.experiment.size_cm
 
     def answers(self, dataset: Dataset, scene: str) -> Answers:
-        from scan2part_training.assembly import load_model
+        from scan2part_training.voxels.assembly import load_model
 
         model, tree = self.model, self.model.tree
         sample = model.scan_set(dataset, "test").read(scene)
