@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from scan2part_core.errors import InputError
+from scan2part_core.errors import InputError, some
 from scan2part_core.split import SETS
-from scan2part_core.taxonomy import Taxonomy
+from scan2part_core.taxonomy import BENCHMARK_LEVELS, Taxonomy
 
 DOUBTFUL_RESIDUAL = 0.002
 REJECTED_RESIDUAL = 0.02
@@ -16,7 +16,6 @@ NO_FIT = 0.08
 POOR_COVERAGE = 0.25
 UNEVEN_SHARE = 0.10
 ROOMS_TO_BALANCE = 10
-BENCHMARK_LEVELS = 3
 
 
 @dataclass(frozen=True)
@@ -31,8 +30,7 @@ class Finding:
         return not self.offenders
 
     def __str__(self) -> str:
-        more = f" and {len(self.offenders) - 8:,} more" if len(self.offenders) > 8 else ""
-        return f"{self.name}: {self.problem}\n  {', '.join(self.offenders[:8])}{more}"
+        return f"{self.name}: {self.problem}\n  {some(self.offenders, 8)}"
 
 
 def sources_complete(faults: Iterable[InputError]) -> Finding:

@@ -4,13 +4,13 @@ from collections.abc import Callable
 from concurrent.futures import CancelledError
 from typing import Any
 
-from scan2part_core.errors import InputError, Scan2PartError
+from scan2part_core.errors import InputError, Scan2PartError, missing_extra
 from scan2part_core.progress import Progress
 
 try:
     import distributed
 except ImportError:
-    raise Scan2PartError("[compute] scheduler needs Dask: run `pip install '.[cluster]'` in the checkout.") from None
+    raise missing_extra("[compute] scheduler needs Dask", "cluster") from None
 
 
 class Cluster:

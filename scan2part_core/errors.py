@@ -1,6 +1,6 @@
 """Errors that a user can act on. They are shown as they are, never with a traceback."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 
 class Scan2PartError(Exception):
@@ -31,3 +31,13 @@ class Faults(Scan2PartError):
 
 class FormatError(ValueError):
     """Why some bytes cannot be parsed. Whoever knows the file turns it into an `InputError`."""
+
+
+def some(names: Sequence[str], most: int = 5) -> str:
+    """The first few, for a message."""
+    return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)
+
+
+def missing_extra(what: str, extra: str) -> Scan2PartError:
+    mend = f"Install scan2part again with its `{extra}` extra; from a checkout, that is: pip install '.[{extra}]'"
+    return Scan2PartError(f"{what}. {mend}")

@@ -1,12 +1,13 @@
 """A home: the folder with `scan2part.toml`, under which everything is written."""
 
 import os
+import re
 from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-from scan2part_core.errors import InputError
+from scan2part_core.output import write_whole
 from scan2part_core.settings import Settings, SourceSettings, StoreSettings, parse_toml, validate
 from scan2part_core.sources.files import blaming
 from scan2part_core.sources.text import parse_text
@@ -68,7 +69,7 @@ class Home:
         """Write the commented default settings, unless there are settings already. Were they written?"""
         if os.path.lexists(self.settings_file):
             return False
-        self._save(files("scan2part_core").joinpath(SETTINGS).read_text("utf-8"))
+        write_whole(self.settings_file, files("scan2part_core").joinpath(SETTINGS).read_bytes(), place="home")
         return True
 
     def update(self, *table: str, **values: Any) -> None:
@@ -82,21 +83,8 @@ class Home:
             keys = keys.setdefault(name, {})
         if any(keys.get(key) != value for key, value in values.items()):
             keys.update(values)
-            self._save(document.as_string())
+            text = re.sub(r"\r?\n", "\r\n" if "\r\n" in text else "\n", document.as_string())
+            write_whole(self.settings_file.resolve(), text.encode(), place="home")
 
     def _tables(self) -> dict[str, Any]:
         return parse_toml(self.settings_bytes(), self.settings_file)
-
-    def _save(self, text: str) -> None:
-        target = self.settings_file.resolve()
-        draft = target.with_name(f".{SETTINGS}.{os.getpid()}")
-        try:
-            self.path.mkdir(parents=True, exist_ok=True)
-            draft.write_text(text, "utf-8", newline="")
-            if target.exists():
-                draft.chmod(target.stat().st_mode)
-            draft.replace(target)
-        except OSError as error:
-            raise InputError(
-                target, f"it cannot be written: {error.strerror}", "choose a home that you can write"
-            ) from None

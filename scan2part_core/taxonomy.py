@@ -6,6 +6,12 @@ from typing import Any
 
 from scan2part_core.errors import Scan2PartError
 
+BENCHMARK_LEVELS = 3
+LEVELS = tuple(range(1, BENCHMARK_LEVELS + 1))
+"""Those that networks learn and are scored on. A taxonomy may be deeper."""
+BACKGROUND = "background"
+"""The last class of the `scene` view. It has no instances."""
+
 
 class Taxonomy:
     """Each level maps nodes of the original tree to class names. A path has the class of its node or ancestor."""
@@ -24,6 +30,10 @@ class Taxonomy:
     def classes(self, level: int) -> list[str]:
         """The class names at a level, from 1, sorted."""
         return list(self._classes[self._at(level)])
+
+    def targets(self, level: int, view: str) -> list[str]:
+        """The classes that a network tells apart in a view."""
+        return self.classes(level) + [BACKGROUND] * (view == "scene")
 
     def label(self, path: str, level: int) -> int:
         """The index in `classes(level)` of a part's class, or -1."""

@@ -11,11 +11,11 @@ from scan2part_assets.stage import Made, stage
 from scan2part_core.build import split_plan
 from scan2part_core.build.build import Build
 from scan2part_core.build.review import publish
-from scan2part_core.checks import BENCHMARK_LEVELS, POOR_FIT
+from scan2part_core.checks import POOR_FIT
 from scan2part_core.digest import digest_values
 from scan2part_core.pictures.charts import bars, histogram
 from scan2part_core.split import SETS
-from scan2part_core.taxonomy import node_counts
+from scan2part_core.taxonomy import LEVELS, node_counts
 
 
 def occurrences(sizes_cm: Sequence[int]) -> dg.AssetsDefinition:
@@ -42,7 +42,7 @@ def occurrences(sizes_cm: Sequence[int]) -> dg.AssetsDefinition:
 def taxonomy(build: Build) -> Made:
     """The classes at each level: the part tree, less nodes with too few voxels and nodes with an only child."""
     counts = node_counts(build.occurrences.frame.groupby("path").voxels.sum().to_dict())
-    levels = {f"level {level}": build.taxonomy.classes(level) for level in range(1, BENCHMARK_LEVELS + 1)}
+    levels = {f"level {level}": build.taxonomy.classes(level) for level in LEVELS}
     categories = pd.DataFrame({"voxels": {node: count for node, count in counts.most_common() if "/" not in node}})
     threshold = build.settings.taxonomy.threshold
     metadata = {f"classes at {level}": len(classes) for level, classes in levels.items()} | {

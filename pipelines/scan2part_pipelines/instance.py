@@ -10,6 +10,7 @@ from sqlalchemy.exc import DatabaseError
 
 from scan2part_core.errors import InputError
 from scan2part_core.home import Home
+from scan2part_core.output import write_whole
 from scan2part_core.settings import Settings
 
 
@@ -24,9 +25,7 @@ def open_instance(folder: Path) -> dg.DagsterInstance:
     try:
         with FileLock(folder / ".lock"):  # two processes that create the databases at once trip over each other
             if not (config := folder / "dagster.yaml").exists():
-                draft = folder / ".dagster.yaml"
-                draft.write_bytes(files("scan2part_pipelines").joinpath("dagster.yaml").read_bytes())
-                draft.replace(config)
+                write_whole(config, files("scan2part_pipelines").joinpath("dagster.yaml").read_bytes())
             return dg.DagsterInstance.from_config(str(folder))
     except OSError as error:
         raise InputError(folder, f"it cannot be written: {error.strerror}", elsewhere) from None

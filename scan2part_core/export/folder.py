@@ -7,7 +7,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from scan2part_core.checks import BENCHMARK_LEVELS
 from scan2part_core.dataset import Dataset
 from scan2part_core.errors import Faults, InputError, Scan2PartError
 from scan2part_core.executor import Executor
@@ -16,6 +15,7 @@ from scan2part_core.home import Home
 from scan2part_core.output import existing_bytes, write_whole
 from scan2part_core.pictures.colours import class_colours, hex_colours
 from scan2part_core.progress import Progress, silent
+from scan2part_core.taxonomy import BENCHMARK_LEVELS
 from scan2part_core.voxels.labelled import View
 
 RECORD, LEGEND = "scan2part-export.json", "classes.json"

@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 
-from scan2part_core.checks import BENCHMARK_LEVELS
 from scan2part_core.dataset import Dataset
 from scan2part_core.digest import digest_bytes, digest_values
 from scan2part_core.errors import InputError
@@ -16,6 +15,7 @@ from scan2part_core.export.ply import ply_bytes
 from scan2part_core.pictures.colours import class_colours, paint
 from scan2part_core.sources import scannet
 from scan2part_core.sources.files import Pinned, parse_file
+from scan2part_core.taxonomy import BENCHMARK_LEVELS
 from scan2part_core.voxels.labelled import LabelledVoxels, View
 
 _INSTANCES_PER_CLASS = 1000
@@ -40,8 +40,10 @@ class Job:
 
     @property
     def classes(self) -> list[str]:
-        with_background = (self.recipe.format, self.recipe.view) == ("pointcept", "scene")
-        return self.dataset.taxonomy.classes(self.recipe.level) + ["background"] * with_background
+        taxonomy, level = self.dataset.taxonomy, self.recipe.level
+        return (
+            taxonomy.targets(level, self.recipe.view) if self.recipe.format == "pointcept" else taxonomy.classes(level)
+        )
 
     def voxels(self, scene: str) -> LabelledVoxels:
         return self.dataset.voxels(scene, self.recipe.size_cm).view("scene")
@@ -62,13 +64,12 @@ def _ply(job: Job, scene: str, split: str) -> dict[str, bytes]:
 
 def _pointcept(job: Job, scene: str, split: str) -> dict[str, bytes]:
     voxels, level = job.voxels(scene), job.recipe.level
-    rows = voxels.part >= 0 if job.recipe.view == "objects" else voxels.observed
-    if not rows.any():  # Pointcept's transforms need a point
+    if not len(rows := voxels.rows_in(job.recipe.view)):  # Pointcept's transforms need a point
         return {}
     arrays = {
         "color": voxels.rgb,
         "normal": normals(voxels.coords, voxels.sdf),
-        "segment": np.where(voxels.background, len(job.classes) - 1, voxels.labels(level)),
+        "segment": voxels.targets(level),
         "instance": voxels.instances(level),
         "coord": voxels.centres_m.astype(np.float32),  # last: Pointcept would take missing labels for "ignore"
     }

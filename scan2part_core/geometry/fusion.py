@@ -5,7 +5,7 @@ from types import ModuleType
 
 import numpy as np
 
-from scan2part_core.errors import Scan2PartError
+from scan2part_core.errors import missing_extra
 from scan2part_core.geometry.mesh import Mesh
 from scan2part_core.sources.sens import RgbdFrame
 
@@ -17,9 +17,8 @@ def open3d() -> ModuleType:
     try:
         import open3d
     except ImportError as error:
-        raise Scan2PartError(
-            f"Simulating and fusing frames need Open3D, which could not be loaded ({error}). "
-            "Run pip install '.[rgbd]' in the scan2part checkout."
+        raise missing_extra(
+            f"Simulating and fusing frames need Open3D, which could not be loaded ({error})", "rgbd"
         ) from None
     return open3d
 

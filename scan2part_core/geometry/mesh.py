@@ -16,6 +16,18 @@ class Mesh:
     def moved(self, new_from_old: np.ndarray) -> "Mesh":
         return Mesh(apply(new_from_old, self.vertices), self.faces)
 
+    def crosses(self) -> np.ndarray:
+        """[F, 3]: each face's normal, as long as twice its area."""
+        a, b, c = self.vertices.take(self.faces.T, axis=0)
+        return np.cross(b - a, c - a)
+
+    def scatter(self, count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Random points [count, 3], even by area; their unit normals; and their faces."""
+        sizes = np.linalg.norm(crosses := self.crosses(), axis=1)
+        faces = rng.choice(len(sizes), count, p=sizes / sizes.sum())
+        points = np.einsum("nc,nca->na", rng.dirichlet([1, 1, 1], count), self.vertices[self.faces[faces]])
+        return points, crosses[faces] / sizes[faces, None], faces
+
 
 def concatenate(meshes: Sequence[Mesh]) -> Mesh:
     """One mesh with the vertices and faces of all, in order."""

@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from scan2part_core.checks import BENCHMARK_LEVELS, POOR_FIT
+from scan2part_core.checks import POOR_FIT
 from scan2part_core.dataset import Dataset
-from scan2part_core.geometry.mesh import Mesh
 from scan2part_core.home import Home
 from scan2part_core.pictures import statistics
 from scan2part_core.pictures.colours import class_colours, faded, paint
@@ -17,6 +16,7 @@ from scan2part_core.pictures.points import Points, surface_points
 from scan2part_core.pictures.thumbnails import Thumbnail
 from scan2part_core.store.shapes import place_shapes
 from scan2part_core.store.versions import Versions
+from scan2part_core.taxonomy import BENCHMARK_LEVELS
 
 SHOWN_SCANS, SHOWN_OBJECTS = 6, 8
 _CAD_RGB, _CAD_POINTS = (255, 196, 61), 60_000
@@ -79,7 +79,7 @@ def _object_picture(dataset: Dataset, scene: str, number: int) -> str:
     mesh, _ = place_shapes(dataset.store, [(dataset.store.require(artifact), placed.scan_from_partnet.reshape(4, 4))])
     box = mesh.vertices.min(axis=0) - _SURROUNDINGS_M, mesh.vertices.max(axis=0) + _SURROUNDINGS_M
     scan, _ = surface_points(dataset.voxels(scene, min(dataset.sizes_cm), box))
-    cad_m, cad_normals = _sample(mesh)
+    cad_m, cad_normals, _ = mesh.scatter(_CAD_POINTS, np.random.default_rng(0))
     both = Points(
         np.vstack([scan.positions_m, cad_m]),
         np.vstack([scan.normals, cad_normals]),
@@ -88,13 +88,3 @@ def _object_picture(dataset: Dataset, scene: str, number: int) -> str:
         scan.spacing_m,
     )
     return Thumbnail(both, 280, 210).data_url(both.rgb)
-
-
-def _sample(mesh: Mesh) -> tuple[np.ndarray, np.ndarray]:
-    """Points spread over a surface, and their normals."""
-    corners, random = mesh.vertices[mesh.faces], np.random.default_rng(0)
-    crosses = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
-    areas = np.linalg.norm(crosses, axis=1)
-    faces = random.choice(len(areas), _CAD_POINTS, p=areas / areas.sum())
-    weights = random.dirichlet([1, 1, 1], _CAD_POINTS)
-    return np.einsum("nc,ncd->nd", weights, corners[faces]), crosses[faces] / areas[faces, None]

@@ -27,5 +27,5 @@ def write_page(page: str, path: Path) -> Path:
     path = Path(path).resolve()
     if existing_bytes(path, len(_OPENING)) not in (None, b"", _OPENING):
         raise InputError(path, "it exists, and is not a page that scan2part wrote", "choose another name")
-    write_whole(path, page.encode(errors="replace"))
+    write_whole(path, page.encode(errors="replace"), place="file with --out")
     return path

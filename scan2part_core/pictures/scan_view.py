@@ -5,12 +5,12 @@ from pathlib import Path
 
 import numpy as np
 
-from scan2part_core.checks import BENCHMARK_LEVELS
 from scan2part_core.dataset import Dataset
 from scan2part_core.pictures.colours import class_colours
 from scan2part_core.pictures.pages import write_page
 from scan2part_core.pictures.points import surface_points
 from scan2part_core.pictures.viewer import Layer, Overlay, viewer_page
+from scan2part_core.taxonomy import BENCHMARK_LEVELS
 from scan2part_core.voxels.labelled import LabelledVoxels, View
 
 _VERDICTS = {"wrong class": (224, 72, 78), "missed": (242, 142, 43), "background taken for furniture": (148, 103, 208)}
@@ -23,9 +23,7 @@ class Answers:
     note: str
     view: View
     labels: np.ndarray  # int [N, levels]: an index into the taxonomy's classes; -1 for background
-    instances: dict[
-        int, tuple[np.ndarray, np.ndarray]
-    ]  # by level, from 1: each voxel's instance or -1, and their classes
+    instances: dict[int, tuple[np.ndarray, np.ndarray]]  # by level: each voxel's instance or -1, and their classes
 
 
 def write_view(dataset: Dataset, scene: str, size_cm: int, path: Path, answers: Answers | None = None) -> Path:

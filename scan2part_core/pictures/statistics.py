@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 import pandas as pd
 
 from scan2part_core.build.catalog import LABELLED
-from scan2part_core.checks import BENCHMARK_LEVELS, class_spread
+from scan2part_core.checks import class_spread
 from scan2part_core.dataset import Dataset
 from scan2part_core.pictures.colours import class_colours, hex_colours
 from scan2part_core.split import SETS
-from scan2part_core.taxonomy import Taxonomy, lineage, prune_taxonomy
+from scan2part_core.taxonomy import LEVELS, Taxonomy, lineage, prune_taxonomy
 
 _SWEEP = (100, 300, 900, 1800, 3600, 10_000, 30_000)
 
@@ -56,10 +56,7 @@ def sweep(dataset: Dataset) -> dict[int, list[tuple[int, float]]]:
 
     thresholds = sorted({*_SWEEP, dataset.settings.taxonomy.threshold})
     taxonomies = {threshold: prune_taxonomy(counts, threshold) for threshold in thresholds}
-    return {
-        threshold: [outcome(taxonomy, level) for level in range(1, BENCHMARK_LEVELS + 1)]
-        for threshold, taxonomy in taxonomies.items()
-    }
+    return {threshold: [outcome(taxonomy, level) for level in LEVELS] for threshold, taxonomy in taxonomies.items()}
 
 
 def sets(dataset: Dataset) -> pd.DataFrame:

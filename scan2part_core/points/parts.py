@@ -2,21 +2,16 @@
 
 from functools import lru_cache, partial
 
-import numpy as np
-
 from scan2part_core.dataset import Dataset
 from scan2part_core.points.cloud import Parsed
 from scan2part_core.points.sets import Order, Unit
 from scan2part_core.store.artifacts import Store
+from scan2part_core.taxonomy import LEVELS
 from scan2part_core.voxels.labelled import View
-
-LEVELS = (1, 2, 3)
-BACKGROUND = "background"
-"""The last class of the `scene` view. It has no instances."""
 
 
 def order(dataset: Dataset, size_cm: int, view: View) -> Order:
-    classes = {str(level): dataset.taxonomy.classes(level) + [BACKGROUND] * (view == "scene") for level in LEVELS}
+    classes = {str(level): dataset.taxonomy.targets(level, view) for level in LEVELS}
     units = [
         Unit(
             f"{scene}-{view}",
@@ -31,10 +26,8 @@ def order(dataset: Dataset, size_cm: int, view: View) -> Order:
 
 def _read(store: Store, version: str, scene: str, size_cm: int, view: View) -> Parsed:
     dataset = _open(store.url, version)
-    voxels, levels = dataset.voxels(scene, size_cm).view(view), {}
-    for level in LEVELS:
-        label = np.where(voxels.background, len(dataset.taxonomy.classes(level)), voxels.labels(level))
-        levels[str(level)] = label, voxels.instances(level)
+    voxels = dataset.voxels(scene, size_cm).view(view)
+    levels = {str(level): (voxels.targets(level), voxels.instances(level)) for level in LEVELS}
     return Parsed({scene: len(voxels)}, voxels.centres_m, voxels.rgb, levels, dataset.simulated)
 
 

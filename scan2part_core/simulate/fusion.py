@@ -40,7 +40,7 @@ def neighbours(mesh: Mesh) -> sparse.csr_array:
 
 def vertex_normals(mesh: Mesh) -> np.ndarray:
     """Unit vectors, [V, 3]."""
-    sums = _sums(mesh.faces.ravel(), np.repeat(_face_normals(mesh), 3, axis=0), len(mesh.vertices))
+    sums = _sums(mesh.faces.ravel(), np.repeat(mesh.crosses(), 3, axis=0), len(mesh.vertices))
     return sums / np.linalg.norm(sums, axis=1, keepdims=True).clip(min=1e-20)
 
 
@@ -68,14 +68,9 @@ def _decimated(scan: Scan) -> Scan:
     faces = group[scan.faces]
     distinct = (faces != np.roll(faces, 1, axis=1)).all(axis=1)
     faces, before = faces[distinct], normals[scan.faces[distinct, 0]]
-    faces = faces[np.einsum("ij,ij->i", _face_normals(Mesh(means[:, :3], faces)), before) > 0]  # none flipped over
+    faces = faces[np.einsum("ij,ij->i", Mesh(means[:, :3], faces).crosses(), before) > 0]  # none flipped over
     used = np.bincount(faces.ravel(), minlength=count) > 0
     return Scan(means[used, :3], (np.cumsum(used) - 1)[faces], means[used, 3:])
-
-
-def _face_normals(mesh: Mesh) -> np.ndarray:
-    a, b, c = mesh.vertices.take(mesh.faces.T, axis=0)
-    return np.cross(b - a, c - a)
 
 
 def _sums(groups: np.ndarray, rows: np.ndarray, count: int) -> np.ndarray:

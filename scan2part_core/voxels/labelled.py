@@ -52,6 +52,10 @@ class LabelledVoxels(Voxels):
         """int32 [N]: an index into `taxonomy.classes(level)`, or -1."""
         return self._by_part([self.taxonomy.label(path, level) for _, path, _ in self._lines()])
 
+    def targets(self, level: int) -> np.ndarray:
+        """The labels, with the background as one more class: an index into `taxonomy.targets`, or -1."""
+        return np.where(self.background, len(self.taxonomy.classes(level)), self.labels(level))
+
     def instances(self, level: int) -> np.ndarray:
         """int32 [N]: the object at level 1; below it, the first part of the class's subtree; -1 where no class."""
         first_parts: dict[tuple[int, int], int] = {}

@@ -18,7 +18,7 @@ BACK, BAR, LEG, TABLE, WALL = (0, 0, 0), (0, 1, 1), (0, 1, 2), (1, 2, 3), (2, 3,
 
 class Scans(list):
     dataset, split, size_cm, view = SimpleNamespace(version="v", simulated=True), "test", 50, "scene"
-    tree = Tree.of(TAXONOMY, background=True)
+    tree = Tree.of(TAXONOMY, "scene")
     classes = tree.classes
 
 
@@ -34,7 +34,7 @@ def test_a_tree_has_a_branch_for_each_leaf():
 
 
 def test_the_papers_classes_may_have_two_parents_or_no_child():
-    tree = Tree.of(paper_taxonomy(["Table/desk/tabletop", "Table/regular_table/tabletop", "Vase/base/foot"]), False)
+    tree = Tree.of(paper_taxonomy(["Table/desk/tabletop", "Table/regular_table/tabletop", "Vase/base/foot"]), "objects")
     named = {
         tuple(names[i] if i >= 0 else None for names, i in zip(tree.classes.values(), way, strict=True))
         for way in tree.branches

@@ -101,7 +101,7 @@ def test_voxels_that_have_no_key_are_refused(coords, message):
 
 @pytest.mark.parametrize(("channels", "parameters"), [(1, 37_846_080), (4, 37_848_672)])
 def test_res16unet34c_has_the_published_parameter_count(channels, parameters):
-    model = Segmenter(UNet(channels), Tree.of(paper_taxonomy([]), background=False), Method((1, 1, 1)))
+    model = Segmenter(UNet(channels), Tree.of(paper_taxonomy([]), "objects"), Method((1, 1, 1)))
     assert sum(p.numel() for p in model.backbone.parameters()) == parameters
     assert sum(p.numel() for p in model.classifier.parameters()) == 32 * (13 + 36 + 79)
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from scan2part_core import limits
 from scan2part_core.errors import FormatError, InputError
+from scan2part_core.geometry.mesh import Mesh
 from scan2part_core.sources.files import find_file, parse_file
 from scan2part_core.sources.ply import parse_ply
 from scan2part_training.prediction import RawScan
@@ -41,10 +42,9 @@ class Facets:
     @classmethod
     def of(cls, scan: RawScan) -> "Facets":
         step = len(scan.faces) // 200_000 + 1
-        corners = scan.vertices[scan.faces[::step]].astype(float)
-        crossed = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
-        lengths = np.linalg.norm(crossed, axis=1)
-        return cls(corners.mean(1), crossed / lengths.clip(1e-30)[:, None], lengths * step / 2)
+        mesh = Mesh(scan.vertices.astype(float), scan.faces[::step])
+        lengths = np.linalg.norm(crossed := mesh.crosses(), axis=1)
+        return cls(mesh.vertices[mesh.faces].mean(1), crossed / lengths.clip(1e-30)[:, None], lengths * step / 2)
 
     def level_surfaces(self, up: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The area of each facet that faces `up` (3,), and its height over the bottom of the scan."""

@@ -49,9 +49,7 @@ def lovasz_softmax(logits: Tensor, labels: Tensor) -> Tensor:
     """A convex stand-in for 1 - IoU, averaged over the classes that occur. Shapes are (N, classes) and (N,)."""
     classes = torch.arange(logits.shape[1], device=labels.device)
     truth = (labels == classes[:, None]).float()
-    errors = (truth - logits.T.softmax(0)).abs() * (
-        labels >= 0
-    )  # with no error, ignored rows sort last and add nothing
+    errors = (truth - logits.T.softmax(0)).abs() * (labels >= 0)  # so ignored rows sort last and add nothing
     with torch.no_grad():
         order = _descending(errors)
         hits, total = truth.gather(1, order).cumsum(1), truth.sum(1, keepdim=True)

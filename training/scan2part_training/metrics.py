@@ -6,11 +6,20 @@ from dataclasses import dataclass
 import numpy as np
 
 
+def pair_counts(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+    """int [shape]: how often each pair of a row and a column occurs."""
+    return np.bincount(rows.astype(np.int64) * shape[1] + columns, minlength=shape[0] * shape[1]).reshape(shape)
+
+
+def known_pair_counts(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+    """The same, leaving out the pairs that hold a -1."""
+    known = (rows >= 0) & (columns >= 0)
+    return pair_counts(rows[known], columns[known], shape)
+
+
 def confusion_matrix(truth: np.ndarray, predicted: np.ndarray, classes: int) -> np.ndarray:
     """int64 (classes, classes): voxels by true class (row) and predicted class. Class -1 is left out."""
-    known = (truth >= 0) & (predicted >= 0)
-    cells = truth[known].astype(np.int64) * classes + predicted[known]
-    return np.bincount(cells, minlength=classes * classes).reshape(classes, classes)
+    return known_pair_counts(truth, predicted, (classes, classes))
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import os
 from importlib.util import find_spec
 from pathlib import Path
 
-from scan2part_core.errors import Scan2PartError
+from scan2part_core.errors import missing_extra
 from scan2part_core.home import Home
 from scan2part_core.progress import Progress, silent
 from scan2part_training.experiments import experiment_tables, find_experiment
@@ -88,10 +88,7 @@ def predict(
 
 def require_torch() -> None:
     if missing := [package for package in ("torch", "safetensors") if find_spec(package) is None]:
-        raise Scan2PartError(
-            f"Models need {' and '.join(missing)}, which the `train` extra installs. "
-            "In the project's folder, run: pip install '.[train]'"
-        )
+        raise missing_extra(f"Models need {' and '.join(missing)}", "train")
 
 
 def _version_to_train_on(experiment: BaseExperiment, folder: ModelFolder) -> str | None:

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field, fields, replace
 
 import numpy as np
 
+from scan2part_training.metrics import known_pair_counts
+
 
 @dataclass(frozen=True)
 class Sample:
@@ -63,9 +65,7 @@ def merge_parts(sample: Sample) -> Sample:
 
 def commonest_labels(instances: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """For each instance, its commonest label (the lowest on a tie), or -1. Both are (N,), and may hold -1."""
-    known, width = (instances >= 0) & (labels >= 0), int(labels.max(initial=0)) + 1
-    cells = instances[known].astype(np.int64) * width + labels[known]
-    votes = np.bincount(cells, minlength=(int(instances.max(initial=-1)) + 1) * width).reshape(-1, width)
+    votes = known_pair_counts(instances, labels, (int(instances.max(initial=-1)) + 1, int(labels.max(initial=0)) + 1))
     return np.where(votes.any(1), votes.argmax(1), -1)
 
 
@@ -115,8 +115,7 @@ class Census:
         for counts, level in zip(self.counts, labels, strict=True):
             counts += np.bincount(level[level >= 0], minlength=len(counts))
         for (a, b), table in self.together.items():
-            cells = (labels[a] * table.shape[1] + labels[b])[(labels[a] >= 0) & (labels[b] >= 0)]
-            table += np.bincount(cells, minlength=table.size).reshape(table.shape)
+            table += known_pair_counts(labels[a], labels[b], table.shape)
 
     def _measure(self, sample: Sample) -> None:
         for totals, ids, labels in zip(self._instances, sample.instances.T, sample.labels.T, strict=True):

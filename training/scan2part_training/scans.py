@@ -4,9 +4,10 @@ import numpy as np
 
 from scan2part_core.dataset import Dataset
 from scan2part_core.errors import Scan2PartError
+from scan2part_core.taxonomy import LEVELS
 from scan2part_core.voxels.labelled import View
 from scan2part_training.samples import Sample, input_features, renumber
-from scan2part_training.tree import LEVELS, Tree
+from scan2part_training.tree import Tree
 
 
 class ScanSet:
@@ -24,7 +25,7 @@ class ScanSet:
             )
         self.dataset, self.split, self.size_cm, self.view, self.colour = dataset, split, size_cm, view, colour
         self.scenes: list[str] = sorted(dataset.scenes.scene[dataset.scenes.split == split])
-        self.tree = Tree.of(dataset.taxonomy, background=view == "scene")
+        self.tree = Tree.of(dataset.taxonomy, view)
         self.classes = self.tree.classes
         """What each column of `labels` indexes. In the `scene` view the last class is the background."""
 
@@ -37,7 +38,6 @@ class ScanSet:
     def read(self, scene: str) -> Sample:
         """Any scan of the version."""
         voxels = self.dataset.voxels(scene, self.size_cm).view(self.view)
-        labels = np.column_stack([voxels.labels(level) for level in LEVELS]).astype(np.int16)
-        labels[voxels.background] = [size - 1 for size in self.tree.sizes]
+        labels = np.column_stack([voxels.targets(level) for level in LEVELS]).astype(np.int16)
         instances = np.column_stack([renumber(voxels.instances(level)) for level in LEVELS])
         return Sample(voxels.coords, input_features(voxels.sdf, voxels.rgb if self.colour else None), labels, instances)

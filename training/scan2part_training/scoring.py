@@ -17,18 +17,19 @@ from pydantic import BaseModel
 
 from scan2part_core import limits
 from scan2part_core.dataset import open_dataset
-from scan2part_core.errors import Faults, FormatError, InputError, Scan2PartError
+from scan2part_core.errors import Faults, FormatError, InputError, Scan2PartError, some
 from scan2part_core.home import Home
-from scan2part_core.output import write_whole
+from scan2part_core.output import require_empty, write_whole
 from scan2part_core.progress import Progress, silent
 from scan2part_core.settings import validate
 from scan2part_core.sources.files import blaming
 from scan2part_core.sources.text import parse_json
+from scan2part_core.taxonomy import LEVELS
 from scan2part_core.voxels.labelled import View
 from scan2part_training.samples import Labelling
 from scan2part_training.scans import ScanSet
 from scan2part_training.tally import BenchmarkScores, Tally
-from scan2part_training.tree import LEVELS, Tree
+from scan2part_training.tree import Tree
 
 HEADING = "predictions.json"
 _MEND = "write it as docs/benchmark.md describes"
@@ -42,10 +43,6 @@ class Heading(BaseModel, extra="forbid"):
     view: View = "objects"
 
 
-def some(names: list[str]) -> str:
-    return ", ".join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
-
-
 def require_scans(scans: ScanSet) -> ScanSet:
     if not scans.scenes:
         version, split = scans.dataset.version, scans.split
@@ -57,9 +54,7 @@ class PredictionWriter:
     """Fills a new or empty folder, so that two models' predictions can never be scored as one's."""
 
     def __init__(self, folder: Path, scans: ScanSet) -> None:
-        with blaming(folder, "choose another folder"):
-            if folder.exists() and any(folder.iterdir()):
-                raise FormatError("it is not empty")
+        require_empty(folder)
         self.folder = folder
         self.heading = Heading.model_validate(
             {"version": scans.dataset.version, "split": scans.split, "size_cm": scans.size_cm, "view": scans.view}

@@ -5,10 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from scan2part_core.taxonomy import Taxonomy
-
-LEVELS = (1, 2, 3)
-BACKGROUND = "background"
+from scan2part_core.taxonomy import BACKGROUND, LEVELS, Taxonomy
+from scan2part_core.voxels.labelled import View
 
 
 @dataclass(frozen=True)
@@ -19,15 +17,15 @@ class Tree:
     """Each way from the root to a leaf, as a class for each level; -1 where it has none."""
 
     @classmethod
-    def of(cls, taxonomy: Taxonomy, background: bool) -> "Tree":
+    def of(cls, taxonomy: Taxonomy, view: View) -> "Tree":
         nodes = {node for level in taxonomy.to_json()["levels"][: len(LEVELS)] for node in level}
         ways = {tuple(taxonomy.label(node, level) for level in LEVELS) for node in nodes}
         stubs = {
             way[:depth] + (-1,) * (len(way) - depth) for way in ways for depth in LEVELS[:-1] if max(way[depth:]) >= 0
         }
         branches = sorted(way for way in ways - stubs if way[0] >= 0)
-        classes = {str(level): taxonomy.classes(level) + [BACKGROUND] * background for level in LEVELS}
-        return cls(classes, branches + [tuple(len(names) - 1 for names in classes.values())] * background)
+        classes = {str(level): taxonomy.targets(level, view) for level in LEVELS}
+        return cls(classes, branches + [tuple(len(names) - 1 for names in classes.values())] * (view == "scene"))
 
     @property
     def sizes(self) -> list[int]:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from scan2part_core.errors import Scan2PartError
+from scan2part_core.errors import Scan2PartError, some
 from scan2part_pipelines.cli.common import echo_json, home_option, json_option, showing_progress
 from scan2part_pipelines.cli.learning import echo_scores, echo_sheets, run_job
 
@@ -53,7 +53,7 @@ def score(protocol: str, predictions: Path, truths: Path, classes: int | None, a
 
     marks = score_folders(protocol, predictions, truths, classes)
     if missing := marks["missing"]:
-        names = ", ".join(missing[:20]) + ", ..." * (len(missing) > 20)
+        names = some(missing, 20)
         click.secho(f"PARTIAL: {len(missing):,} files of {truths} have no prediction: {names}", fg="yellow", err=True)
     if as_json:
         return echo_json(marks)

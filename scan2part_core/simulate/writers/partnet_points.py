@@ -10,7 +10,7 @@ from typing import Any
 import h5py
 import numpy as np
 
-from scan2part_core.geometry.triangles import areas
+from scan2part_core.geometry.transforms import affine
 from scan2part_core.points.classes import PARTNET_LEVELS
 from scan2part_core.points.partnet import FOLDER, SIMULATED, level_name
 from scan2part_core.simulate.inventory import Model
@@ -88,13 +88,9 @@ def _nodes(node: dict[str, Any], above: str) -> Iterator[tuple[str, list[int], b
 
 def _sample(model: Model) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Points, even by area and fitted into the unit sphere; their normals; and the piece of each."""
-    mesh, rng = model.cad.whole, np.random.default_rng([model.seed, 1])
-    sizes = areas(np.ascontiguousarray(mesh.vertices, float), mesh.faces)
-    faces = rng.choice(len(sizes), POINTS, p=sizes / sizes.sum())
-    corners = (mesh.vertices @ PARTNET_AXES.T)[mesh.faces[faces]]
-    points = np.einsum("nc,nca->na", rng.dirichlet([1, 1, 1], POINTS), corners)
+    mesh = model.cad.whole.moved(affine(PARTNET_AXES))
+    points, normals, faces = mesh.scatter(POINTS, np.random.default_rng([model.seed, 1]))
     points -= (points.min(0) + points.max(0)) / 2
-    normals = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0]) / (2 * sizes[faces, None])
     piece = np.repeat(np.arange(len(model.cad.pieces)), [len(solid.faces) for _, solid in model.cad.pieces])
     points /= np.linalg.norm(points, axis=1).max()
     return points.astype(np.float32), normals.astype(np.float32), piece[faces].astype(np.int32)

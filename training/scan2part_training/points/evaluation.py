@@ -6,8 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from scan2part_core.dataset import open_dataset
-from scan2part_core.errors import Scan2PartError
+from scan2part_core.errors import Scan2PartError, some
 from scan2part_core.home import Home
+from scan2part_core.output import require_empty
 from scan2part_core.points import scannet
 from scan2part_core.points.cloud import Cloud
 from scan2part_core.points.sets import PointSet
@@ -21,7 +22,7 @@ from scan2part_training.points.judging import Pair, judge
 from scan2part_training.points.results import Label, Labelled
 from scan2part_training.samples import Labelling
 from scan2part_training.scans import ScanSet
-from scan2part_training.scoring import PredictionWriter, some
+from scan2part_training.scoring import PredictionWriter
 
 
 def evaluate(home: Home, model: PointModel, label: Label, asked: Request, progress: Progress) -> PointScores:
@@ -56,7 +57,7 @@ def evaluate(home: Home, model: PointModel, label: Label, asked: Request, progre
 def submit(home: Home, label: Label, folder: Path, progress: Progress) -> list[str]:
     """Write a submission for the scans in ScanNet's `scans_test/`, and name them."""
     meshes = scannet.hidden_scans(home.source_folder(home.settings().sources, "scannet"))
-    submission.require_empty(folder)
+    require_empty(folder)
     for done, (scene, file) in enumerate(meshes.items(), 1):
         xyz, rgb, _ = parse_file(file, scannet.parse_vertices, fetch_again())
         submission.write(folder, submission.scannet_answer(scene, label(xyz, rgb)))
@@ -85,7 +86,7 @@ def _writer(home: Home, model: PointModel, points: PointSet, asked: Request) -> 
     if folder is None:
         return lambda item, cloud, answer: None
     if files := submission.FILES.get(experiment.data):
-        submission.require_empty(folder)
+        require_empty(folder)
         return lambda item, cloud, answer: submission.write(folder, files(item, Pair.of(cloud, answer)))
 
     dataset, column = open_dataset(home, data.id_of(points)), experiment.level - 1

@@ -8,7 +8,7 @@ import numpy as np
 
 from scan2part_core.points.cloud import Cloud
 from scan2part_training.instance_metrics import InstanceTally, smallest_instance
-from scan2part_training.metrics import confusion_matrix, mean_of_known, score_level
+from scan2part_training.metrics import LabelTally, mean_of_known
 from scan2part_training.points.recipes import PointExperiment
 from scan2part_training.points.results import Labelled
 from scan2part_training.protocols import partnet, s3dis, scannet
@@ -97,11 +97,11 @@ def of_s3dis(tally: np.ndarray, classes: Iterable[str]) -> Verdict:
 def _of_parts(pairs: Iterable[Pair], experiment: PointExperiment, classes: list[str]) -> Verdict:
     """With the very code that scores the sparse networks."""
     tally = InstanceTally(len(classes) - (experiment.view == "scene"), smallest_instance(experiment.size_cm))
-    confusion = np.zeros((len(classes), len(classes)), np.int64)
+    by_label = LabelTally(len(classes))
     for label, instance, answer in pairs:
-        confusion += confusion_matrix(label, answer.label, len(classes))
+        by_label.add(label, answer.label)
         tally.add(instance, label, answer.instance, answer.label, answer.point_confidences())
-    things, labels = tally.scores(classes), score_level(confusion, classes)
+    things, labels = tally.scores(classes), by_label.scores(classes)
     means = {"ap50": things.ap, "precision": things.precision, "recall": things.recall, "miou": labels.miou}
     by_class = {"ap50": zip(things.classes, things.class_ap, strict=True), "iou": zip(classes, labels.iou, strict=True)}
     return Verdict(means, {key: dict(values) for key, values in by_class.items()})

@@ -8,6 +8,8 @@ from collections import defaultdict
 
 import numpy as np
 
+from scan2part_training.metrics import pair_counts
+
 LINKING_SHARE, FOUNDING_SHARE = 7 / 4096, 30 / 4096
 """Of a block's points: what ties a cluster to an instance, and what it needs to found one."""
 
@@ -23,9 +25,9 @@ class Merger:
         """One block: its points [n], the cluster of each [n], and each cluster's class. A point's owner stays."""
         owners = self._owners(rows)
         known, column = np.unique(owners, return_inverse=True)
-        shared = np.bincount(cluster * len(known) + column, minlength=len(labels) * len(known))
+        shared = pair_counts(cluster, column, (len(labels), len(known)))
         given = np.full(len(labels), -1)
-        for number, (label, counts) in enumerate(zip(labels.tolist(), shared.reshape(len(labels), -1), strict=True)):
+        for number, (label, counts) in enumerate(zip(labels.tolist(), shared, strict=True)):
             touched = [(counts[at], int(known[at])) for at in np.flatnonzero(counts * (known >= 0))]
             kin = sorted((pair for pair in touched if self._label[pair[1]] == label), key=lambda pair: -pair[0])
             linked = [instance for count, instance in kin if count >= LINKING_SHARE * len(rows)]

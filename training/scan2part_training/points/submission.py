@@ -6,22 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
-from scan2part_core.errors import FormatError
 from scan2part_core.output import write_whole
-from scan2part_core.sources.files import blaming
 from scan2part_training.points.judging import NYU40, Pair
 from scan2part_training.points.results import Labelled
 from scan2part_training.protocols.columns import integers_text, mask_text
 from scan2part_training.protocols.scannet import INSTANCE_CLASSES
 
 Files = Iterator[tuple[str, bytes]]
-
-
-def require_empty(folder: Path) -> None:
-    """So that the answers of two models are never scored as one's."""
-    with blaming(folder, "choose another folder"):
-        if folder.exists() and any(folder.iterdir()):
-            raise FormatError("it is not empty")
 
 
 def write(folder: Path, files: Iterable[tuple[str, bytes]]) -> None:

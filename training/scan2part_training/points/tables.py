@@ -5,14 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from scan2part_core.errors import Scan2PartError
+from scan2part_core.errors import Scan2PartError, some
 from scan2part_core.points.classes import S3DIS
 from scan2part_training.family import Sheet, Table
 from scan2part_training.points.family import PointScores
 from scan2part_training.points.judging import of_s3dis
 from scan2part_training.points.recipes import ABLATION, PointExperiment
 from scan2part_training.points.suite import AREAS, ablation_member
-from scan2part_training.scoring import some
 
 Percents = Sequence[float | None]
 

@@ -48,11 +48,6 @@ class Marks:
         return means | {"classes": list(self.classes), "per_class": per_class}
 
 
-def pair_counts(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
-    """int [shape]: how often each pair of a row and a column occurs."""
-    return np.bincount(rows.astype(np.int64) * shape[1] + columns, minlength=shape[0] * shape[1]).reshape(shape)
-
-
 def ratio(above: np.ndarray, below: np.ndarray) -> np.ndarray:
     """NaN where `below` is 0."""
     return above / np.where(below > 0, below, np.nan)

@@ -4,14 +4,14 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from scan2part_core.dataset import Dataset, open_dataset
-from scan2part_core.errors import Scan2PartError
+from scan2part_core.errors import Scan2PartError, some
 from scan2part_core.home import Home
 from scan2part_core.progress import Progress
 from scan2part_core.sources.ids import room_of
 from scan2part_training.family import Family, ModelRecord, Request
 from scan2part_training.prediction import Prediction, RawScan
 from scan2part_training.scans import ScanSet
-from scan2part_training.scoring import PredictionWriter, require_scans, some
+from scan2part_training.scoring import PredictionWriter, require_scans
 from scan2part_training.tally import BenchmarkScores, Tally
 from scan2part_training.tree import Tree
 from scan2part_training.voxels.recipes import PRESETS, Experiment

@@ -9,11 +9,12 @@ from scan2part_core.errors import InputError
 from scan2part_core.geometry.mesh import Mesh
 from scan2part_core.sources.files import blaming
 from scan2part_core.sources.scannet import Scan
+from scan2part_core.taxonomy import LEVELS
 from scan2part_core.voxels.voxelize import NO_FURNITURE, check_limits, voxelize
 from scan2part_training.inspection import check_content
 from scan2part_training.prediction import Prediction, RawScan
 from scan2part_training.samples import Labelling, Sample, input_features, instance_means, renumber
-from scan2part_training.tree import LEVELS, Tree
+from scan2part_training.tree import Tree
 from scan2part_training.voxels.recipes import Experiment
 
 TILE_VOXELS = 300_000

@@ -6,9 +6,9 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from scan2part_core.settings import AnyCase, Whole
+from scan2part_core.taxonomy import LEVELS
 from scan2part_core.voxels.labelled import View
 from scan2part_training.family import BaseExperiment
-from scan2part_training.tree import LEVELS
 
 FromList = BeforeValidator(lambda value: tuple(value) if isinstance(value, list) else value)
 

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from scan2part_core.dataset import Dataset
 from scan2part_core.errors import Scan2PartError
+from scan2part_core.taxonomy import LEVELS
 from scan2part_training.family import Sheet, Table
 from scan2part_training.metrics import mean_of_known
-from scan2part_training.tree import LEVELS
 from scan2part_training.voxels import published
 from scan2part_training.voxels.family import Evaluation
 from scan2part_training.voxels.published import Figures
