@@ -6,7 +6,7 @@ import dagster as dg
 
 from scan2part_assets.experiments import GROUP, table_metadata
 from scan2part_assets.resources import ThisRun, plain_failures
-from scan2part_assets.results import latest_scores, sheets_result
+from scan2part_assets.results import comparing, latest_scores, sheets_result
 from scan2part_core.digest import digest_values
 from scan2part_training.experiments import find_experiment
 from scan2part_training.family import Table
@@ -65,7 +65,7 @@ def _points_asset(asset: str, experiments: list[str]) -> dg.AssetsDefinition:
 
 
 def _results_asset(experiments: list[str]) -> dg.AssetsDefinition:
-    @dg.asset(name=RESULTS, deps=[f"evaluation_{name}" for name in experiments], group_name="results")
+    @comparing(RESULTS, experiments)
     def results(context: dg.AssetExecutionContext, this_run: dg.ResourceParam[ThisRun]) -> dg.MaterializeResult:
         """The latest test scores of each experiment on points; and, for the preset iam-tables, the paper's tables."""
         with plain_failures():

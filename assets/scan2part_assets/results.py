@@ -1,5 +1,6 @@
 """`results`: the scores of every experiment on voxels, and the paper's tables."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict
 from typing import Any, TypeVar
@@ -20,8 +21,19 @@ from scan2part_training.voxels.tables import PaperTables, overview
 Kind = TypeVar("Kind", bound=Scores)
 
 
+def comparing(asset: str, experiments: list[str]) -> Callable[[Callable], dg.AssetsDefinition]:
+    """Like `dg.asset`, but the step gets another name: Dagster loads no step that is named like a job."""
+
+    def define(compute: Callable) -> dg.AssetsDefinition:
+        deps = [f"evaluation_{name}" for name in experiments]
+        spec = dg.AssetSpec(asset, deps=deps, description=compute.__doc__, group_name="results")
+        return dg.multi_asset(name=f"lay_out_{asset}", specs=[spec])(compute)
+
+    return define
+
+
 def results_asset(experiments: list[str]) -> dg.AssetsDefinition:
-    @dg.asset(deps=[f"evaluation_{name}" for name in experiments], group_name="results")
+    @comparing("results", experiments)
     def results(context: dg.AssetExecutionContext, this_run: dg.ResourceParam[ThisRun]) -> dg.MaterializeResult:
         """Each experiment's latest test scores; and, if the paper's experiments are among them, its tables."""
         with plain_failures():

@@ -83,3 +83,12 @@ def test_the_demo_runs_from_nothing_to_scores(tmp_path):
     told = run(home, "demo", "--scenes", "5").stdout
     assert "simulated test scans" in told
     assert open_dataset(home).version in next(home.path.rglob("*.html")).read_text()
+
+
+def test_the_ui_can_load_a_home_with_every_kind_of_experiment(home):
+    home.update("experiments", "paper", preset="paper-tables")
+    home.update("experiments", "iam", preset="iam-tables", data=["scannet", "s3dis", "partnet", "scan2part"])
+    definitions = define(home, Outline.of(home, home.settings()))
+    dg.Definitions.validate_loadable(definitions)
+    jobs = {job.name for job in definitions.resolve_all_job_defs()}
+    assert jobs >= {"build", "experiments", "results", "iam_results"}

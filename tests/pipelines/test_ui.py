@@ -14,6 +14,7 @@ from tests.pipelines.commands import answer, eventually, run, serving
 
 def test_materialize_then_edit_the_threshold_and_a_version_appears(home):
     home.update("sources", exclude=[tiny.SCENES[0]])
+    home.update("experiments", "net", preset="demo")
     from_the_command_line = answer(home, "build")
     versions = Versions(home.store())
 
