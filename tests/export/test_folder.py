@@ -55,7 +55,7 @@ def test_a_full_disk_leaves_no_partial_file(built, tmp_path):
     before = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (5000, before[1]))  # a real write that fails part of the way
     try:
-        with pytest.raises(Scan2PartError, match="Make room"):
+        with pytest.raises(Scan2PartError, match="make room"):
             export(*built, "ply", tmp_path)
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, before)

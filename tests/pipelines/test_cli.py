@@ -255,3 +255,10 @@ def test_a_history_that_cannot_be_opened_says_what_to_do(home):
     assert "delete this folder" in run(home, "build", status=1).stderr
     home.update("compute", instance="what?")
     assert "another folder" in run(home, "build", status=1).stderr
+
+
+def test_a_tilde_that_the_shell_left_is_expanded(home, monkeypatch):
+    monkeypatch.setenv("HOME", str(home.path))
+    (home.path / "sources").rename(home.path / "data")
+    assert answer(home, "build", "--sources=~/data")["new"]
+    assert home.settings().sources.root == "data"

@@ -76,3 +76,12 @@ def test_a_scan_list_is_read_as_people_save_it():
     assert parse_scan_list(text.encode()) == ["scene0000_00", "scene0001_00"]
     with pytest.raises(FormatError, match="line 2"):
         parse_scan_list(b"scene0000_00\nscene0001_00,scene0002_00")
+
+
+def test_an_edit_keeps_the_line_ends_and_the_mode_of_the_file(tmp_path):
+    home = Home.at(tmp_path)
+    home.settings_file.write_bytes(b"[taxonomy]\r\nthreshold = 5\r\n")
+    home.settings_file.chmod(0o600)
+    home.update("split", seed=3)
+    assert home.settings_file.read_bytes() == b"[taxonomy]\r\nthreshold = 5\r\n\r\n[split]\r\nseed = 3\r\n"
+    assert home.settings_file.stat().st_mode & 0o777 == 0o600

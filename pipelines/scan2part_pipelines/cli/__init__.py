@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import sys
 from typing import Any
 
 import click
@@ -38,4 +39,4 @@ def main() -> None:
     """Label the parts of furniture in room scans, and train on the result."""
     # Dagster and torch make many lasting objects. Looking for garbage among them takes a fifth of a short run.
     gc.set_threshold(100_000)
-    atexit.register(gc.freeze)
+    atexit.register(lambda: "triton" in sys.modules or gc.freeze())  # Triton would list its objects as leaks

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from scan2part_core.errors import InputError
-from scan2part_pipelines.cli.common import echo_json, echo_table, home_option, json_option, showing_progress
+from scan2part_pipelines.cli.common import TypedPath, echo_json, echo_table, home_option, json_option, showing_progress
 
 if TYPE_CHECKING:
     from scan2part_core.home import Home
@@ -26,7 +26,7 @@ def init(home: "Home") -> None:
 @click.command()
 @click.option(
     "--sources",
-    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    type=TypedPath(exists=True, file_okay=False, path_type=Path),
     metavar="DIR",
     help="The folder with scannet/, scan2cad/, shapenet/ and partnet/. The settings remember it.",
 )

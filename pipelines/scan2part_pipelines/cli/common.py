@@ -1,13 +1,14 @@
 """Options and output that the commands share."""
 
 import json
+import os
 import re
 import sys
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -15,6 +16,13 @@ from scan2part_core.progress import Progress
 
 if TYPE_CHECKING:
     from scan2part_core.home import Home
+
+
+class TypedPath(click.Path):
+    """A shell leaves the ~ in `--sources=~/data` as it is."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        return super().convert(os.path.expanduser(value), param, ctx)  # noqa: PTH111 - Path raises on an unknown ~user
 
 
 def _to_home(context: click.Context, option: click.Parameter, path: Path | None) -> "Home":
@@ -25,7 +33,7 @@ def _to_home(context: click.Context, option: click.Parameter, path: Path | None)
 
 home_option = click.option(
     "--home",
-    type=click.Path(file_okay=False, path_type=Path),
+    type=TypedPath(file_okay=False, path_type=Path),
     callback=_to_home,
     metavar="DIR",
     help="The folder with scan2part.toml.  [default: $SCAN2PART_HOME, then the current folder]",

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from scan2part_core.errors import InputError, Scan2PartError
-from scan2part_pipelines.cli.common import echo_json, echo_table, home_option, json_option, showing_progress
+from scan2part_pipelines.cli.common import TypedPath, echo_json, echo_table, home_option, json_option, showing_progress
 
 if TYPE_CHECKING:
     from scan2part_core.home import Home
@@ -27,7 +27,7 @@ def train(name: str, version: str | None, home: "Home", as_json: bool) -> None:
 @click.option("--split", type=click.Choice(["train", "val", "test"], False), default="test", show_default=True)
 @click.option(
     "--out",
-    type=click.Path(file_okay=False, resolve_path=True),
+    type=TypedPath(file_okay=False, resolve_path=True),
     metavar="DIR",
     help="Also write the predictions here, as `scan2part score` reads them.",
 )

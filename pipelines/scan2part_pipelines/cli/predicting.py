@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from scan2part_pipelines.cli.common import echo_json, echo_table, home_option, json_option
+from scan2part_pipelines.cli.common import TypedPath, echo_json, echo_table, home_option, json_option
 
 if TYPE_CHECKING:
     from scan2part_core.home import Home
@@ -13,10 +13,10 @@ if TYPE_CHECKING:
 
 @click.command()
 @click.argument("name")
-@click.argument("scan", type=click.Path(path_type=Path), metavar="SCAN.ply")
+@click.argument("scan", type=TypedPath(path_type=Path), metavar="SCAN.ply")
 @click.option(
     "--out",
-    type=click.Path(dir_okay=False, path_type=Path),
+    type=TypedPath(dir_okay=False, path_type=Path),
     required=True,
     metavar="OUT.ply",
     help="The file to write.",

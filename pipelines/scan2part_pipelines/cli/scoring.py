@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from scan2part_core.errors import Scan2PartError, some
-from scan2part_pipelines.cli.common import echo_json, home_option, json_option, showing_progress
+from scan2part_pipelines.cli.common import TypedPath, echo_json, home_option, json_option, showing_progress
 from scan2part_pipelines.cli.learning import echo_scores, echo_sheets, run_job
 
 if TYPE_CHECKING:
     from scan2part_core.home import Home
 
 _PROTOCOLS = ["scannet-semantic", "scannet-instance", "s3dis", "partnet-semantic", "partnet-instance", "scan2part"]
-_FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
+_FOLDER = TypedPath(exists=True, file_okay=False, path_type=Path)
 
 
 @click.command()
@@ -68,7 +68,7 @@ def score(protocol: str, predictions: Path, truths: Path, classes: int | None, a
 
 @click.command()
 @click.argument("name")
-@click.argument("folder", metavar="DIR", type=click.Path(file_okay=False, path_type=Path))
+@click.argument("folder", metavar="DIR", type=TypedPath(file_okay=False, path_type=Path))
 @home_option
 def submit(name: str, folder: Path, home: "Home") -> None:
     """Label ScanNet's test scans, and write a submission to its benchmark.

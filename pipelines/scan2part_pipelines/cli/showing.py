@@ -5,14 +5,21 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from scan2part_pipelines.cli.common import echo_json, home_option, json_option, showing_progress, version_option
+from scan2part_pipelines.cli.common import (
+    TypedPath,
+    echo_json,
+    home_option,
+    json_option,
+    showing_progress,
+    version_option,
+)
 
 if TYPE_CHECKING:
     from scan2part_core.home import Home
 
 _out_option = click.option(
     "--out",
-    type=click.Path(dir_okay=False, path_type=Path),
+    type=TypedPath(dir_okay=False, path_type=Path),
     metavar="FILE",
     help="The page to write.  [default: under the home]",
 )
@@ -78,7 +85,7 @@ def view(
 
 @click.command()
 @click.argument("format", type=click.Choice(["ply", "pointcept", "scannet"], case_sensitive=False), metavar="FORMAT")
-@click.argument("folder", type=click.Path(file_okay=False, resolve_path=True, path_type=Path), metavar="DIR")
+@click.argument("folder", type=TypedPath(file_okay=False, resolve_path=True, path_type=Path), metavar="DIR")
 @click.option("--level", type=click.IntRange(1), default=3, show_default=True, metavar="N", help="The level of detail.")
 @_size_option
 @click.option(

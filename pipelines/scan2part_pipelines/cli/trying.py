@@ -10,7 +10,7 @@ import click
 
 from scan2part_core.errors import InputError
 from scan2part_pipelines.cli.building import run_build
-from scan2part_pipelines.cli.common import home_option, showing_progress
+from scan2part_pipelines.cli.common import TypedPath, home_option, showing_progress
 from scan2part_pipelines.cli.learning import run_evaluation, run_training
 
 if TYPE_CHECKING:
@@ -64,12 +64,12 @@ def demo(scenes: int, train: bool, home: "Home") -> None:
 
 
 @click.command()
-@click.argument("folder", metavar="DIR", type=click.Path(file_okay=False, path_type=Path))
+@click.argument("folder", metavar="DIR", type=TypedPath(file_okay=False, path_type=Path))
 @scenes_option
 @click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True)
 @click.option(
     "--shapes",
-    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    type=TypedPath(exists=True, file_okay=False, path_type=Path),
     metavar="DIR",
     help="A folder of real PartNet shapes to furnish the rooms with too.",
 )
