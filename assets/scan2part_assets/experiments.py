@@ -87,4 +87,4 @@ def _evaluation_metadata(scores: Scores) -> dict[str, Any]:
 
 
 def table_metadata(table: Table) -> dg.MetadataValue:
-    return preview(pd.DataFrame(table[1:], columns=table[0]), len(table))
+    return preview(pd.DataFrame(table[1:], columns=table[0]).round(3), len(table))
