@@ -1,4 +1,4 @@
-"""Measures every figure in the docs again, each beside its peer. It takes about 90 minutes on two cores.
+"""Measures every figure in the docs again, each beside its peer. It takes about 80 minutes on two cores.
 
 SCAN2PART_SAMPLES=DIR python -m benchmarks [NAME ...]
 """
@@ -7,28 +7,35 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
 
 from benchmarks.timing import hardware
 
-BUILD = "-m scan2part_pipelines"
+SCAN2PART = "{python} -m scan2part_pipelines"
+ONE_THREAD = "env OMP_NUM_THREADS=1 PYTHONPATH=.:training"
 RUNS = {
-    "voxelize": ["-m benchmarks.voxelize {samples}"],
-    "full-size": ["-m benchmarks.full_size {samples}"],
-    "interfaces": ["-m benchmarks.interfaces"],
-    "simulator": ["-m benchmarks.simulator"],
+    "voxelize": ["{python} -m benchmarks.voxelize {samples}"],
+    "interfaces": ["{python} -m benchmarks.interfaces"],
     "looking": [
-        f"{BUILD} build --sources {{samples}}/room --home {{scratch}}/real",
-        "-m benchmarks.looking {scratch}/real",
-        f"{BUILD} demo --no-train --scenes 12 --home {{scratch}}/simulated",
-        "-m benchmarks.looking {scratch}/simulated",
+        SCAN2PART + " build --sources {samples}/room --home {scratch}/real",
+        "{python} -m benchmarks.looking {scratch}/real",
+        SCAN2PART + " demo --no-train --scenes 12 --home {scratch}/simulated",
+        "{python} -m benchmarks.looking {scratch}/simulated",
     ],
-    "training": ["benchmarks/training.py"],
-    "demo": [f"{BUILD} demo --home {{scratch}}", "benchmarks/predict.py {scratch}"],
-    "recipes": ["benchmarks/recipes.py {scratch}"],
-    "clustering": ["benchmarks/clustering.py"],
-    "scoring": ["-m benchmarks.scoring"],
-    "iam-speed": ["benchmarks/iam_speed.py"],
-    "iam-ablation": ["benchmarks/iam_ablation.py {scratch}", "benchmarks/iam_ablation.py {scratch} --true-classes"],
+    "demo": [SCAN2PART + " demo --home {scratch}", "{python} benchmarks/predict.py {scratch}"],
+    "full-size": ["{python} -m benchmarks.full_size {samples}"],
+    "labels": ["{python} -m benchmarks.labels {samples}"],
+    "simulator": ["{python} -m benchmarks.simulator"],
+    "clustering": ["{python} benchmarks/clustering.py"],
+    "scoring": ["{python} -m benchmarks.scoring"],
+    "iam-speed": ["{python} benchmarks/iam_speed.py"],
+    "training": [ONE_THREAD + " {python} benchmarks/training.py"],
+    "minkowski": [
+        ONE_THREAD + " tests/parity/run --quiet --capture=no",
+        ONE_THREAD + " .venv/parity/bin/python benchmarks/training.py --only minkowski",
+    ],
+    "recipes": ["{python} benchmarks/recipes.py {scratch}"],
+    "iam-ablation": [ONE_THREAD + " {python} benchmarks/iam_ablation.py {scratch}"],
 }
 
 
@@ -40,9 +47,11 @@ def main(names: list[str]) -> None:
     for name in names or RUNS:
         print(f"\n# {name}", flush=True)
         with tempfile.TemporaryDirectory() as scratch:
-            commands = ([word.format(samples=samples, scratch=scratch) for word in run.split()] for run in RUNS[name])
-            if any(subprocess.run([sys.executable, *command]).returncode for command in commands):
+            places, start = {"python": sys.executable, "samples": samples, "scratch": scratch}, time.monotonic()
+            commands = ([word.format_map(places) for word in run.split()] for run in RUNS[name])
+            if any(subprocess.run(command).returncode for command in commands):
                 failed.append(name)
+            print(f"({name} took {time.monotonic() - start:.0f} s)", flush=True)
     sys.exit(f"Failed: {', '.join(failed)}" if failed else 0)
 
 

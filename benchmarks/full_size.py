@@ -24,8 +24,10 @@ import trimesh
 from benchmarks.timing import hardware
 from scan2part_core.geometry.transforms import apply
 from scan2part_core.home import Home
+from scan2part_core.store.versions import Versions
 from tests import oracle, real, tiny
-from tests.pipelines.commands import SCAN2PART
+from tests.browser import browser_page
+from tests.pipelines.commands import SCAN2PART, eventually, serving
 
 SCANS, SHAPES, TRIANGLES, PIECES = 1506, 2477, 128_000, 30
 
@@ -99,6 +101,31 @@ def command(what: str, home: Home, *words: str) -> float:
     return seconds
 
 
+def browse(home: Home) -> None:
+    """How long the UI's pages take to show their content, and a saved threshold to become a version."""
+    versions = Versions(home.store())
+    latest = versions.latest()
+    pages = {
+        "the graph": ("locations/scan2part_pipelines.definitions/jobs/build", "scan2cad"),
+        "the runs": ("runs", latest.run_id[:8]),
+        "a run": (f"runs/{latest.run_id}", "RUN_SUCCESS"),
+        "voxels_2cm": ("assets/voxels_2cm", "frames without a pose"),
+        "dataset": ("assets/dataset", latest.version),
+    }
+    with browser_page() as page, serving(home) as url:
+        page.goto(f"{url}/runs")  # the browser fetches and compiles Dagster's scripts once
+        page.get_by_text(latest.run_id[:8]).first.wait_for(timeout=120_000)
+        for name, (path, text) in pages.items():
+            start = time.perf_counter()
+            page.goto(f"{url}/{path}")
+            page.get_by_text(text).first.wait_for(state="attached")
+            print(f"UI, {name}: {time.perf_counter() - start:.1f} s", flush=True)
+        start = time.perf_counter()
+        home.update("taxonomy", threshold=50_000)
+        eventually(lambda: versions.latest() != latest, 120)
+        print(f"UI, from saving a threshold to its version: {time.perf_counter() - start:.1f} s", flush=True)
+
+
 def new_home(folder: Path, sources: Path, scenes: list[str]) -> Home:
     home = Home.at(folder)
     home.create()
@@ -120,6 +147,7 @@ def main(samples: Path, folder: Path) -> None:
     command("a new threshold", home, "build")
     for words in ["diff", "first"], ["report"], ["gc"], ["verify", "--no-sources"]:
         command(" ".join(words), home, *words)
+    browse(home)
     for workers in 1, 2:
         options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
         with distributed.LocalCluster(n_workers=workers, **options) as cluster:

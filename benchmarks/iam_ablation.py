@@ -26,7 +26,7 @@ from scan2part_training.points.judging import Pair, judge
 from scan2part_training.points.labelling import Answer, Labeller, assemble
 from scan2part_training.points.recipes import ABLATION, SMALL
 
-FIGURES = ("ap50", "ap25", "miou", "no beds")
+FIGURES = ("ap50", "ap25", "miou", "no beds", "true classes")
 
 
 def with_sources(home: Home, given: Path | None, scenes: int, seed: int) -> Home:
@@ -36,34 +36,35 @@ def with_sources(home: Home, given: Path | None, scenes: int, seed: int) -> Home
     return home
 
 
-def label(labeller: Labeller, cloud: Cloud, true_classes: bool) -> Pair:
-    """With `true_classes`, the network only groups the points, and the truth classifies them."""
+def label(labeller: Labeller, cloud: Cloud) -> tuple[Pair, Pair]:
+    """The model's answer; and that when the network only groups the points, and the truth classifies them."""
     blocks, known = Blocks(cloud.xyz, cloud.rgb, labeller.network.side_m), cloud.label >= 0
 
     def told(answer: Answer) -> Answer:
         truth = cloud.label[answer.rows, None] == np.arange(answer.probabilities.shape[1])
         return answer._replace(probabilities=np.where(known[answer.rows, None], truth, answer.probabilities))
 
-    answers = labeller.all_answers(blocks)
-    return Pair.of(cloud, assemble(blocks.xyz, map(told, answers) if true_classes else answers, labeller.least_sizes))
+    answers = list(labeller.all_answers(blocks))
+    return tuple(
+        Pair.of(cloud, assemble(blocks.xyz, own, labeller.least_sizes)) for own in (answers, map(told, answers))
+    )
 
 
-def run(home: Home, unseen: list[Cloud], keys: dict[str, Any], true_classes: bool) -> dict[str, float]:
+def run(home: Home, unseen: list[Cloud], keys: dict[str, Any]) -> dict[str, float]:
     changes = {key: value for key, value in keys.items() if key not in ("preset", "seed")}
     name = f"{keys['preset'].replace('-', '_')}_{keys['seed']}_{digest_values(SMALL, changes)[:6]}"
-    file = home.path / f"{name}-{'told' if true_classes else 'unseen'}.json"
-    if not file.exists():
+    if not (file := home.path / f"{name}.json").exists():
         home.update("experiments", name, **SMALL | keys)
         runs.train(home, name)
         model, folder = runs.open_model(home, name)
         labeller = load_labeller(model, folder)
-        verdict = judge((label(labeller, cloud, true_classes) for cloud in unseen), model.experiment, model.names)
-        file.write_text(json.dumps(vars(verdict)))
-    found = json.loads(file.read_text())
+        both = zip(*(label(labeller, cloud) for cloud in unseen), strict=True)
+        file.write_text(json.dumps([vars(judge(pairs, model.experiment, model.names)) for pairs in both]))
+    found, told = json.loads(file.read_text())
     ap50 = {key: value for key, value in found["per_class"]["ap50"].items() if value is not None}
-    means = found["means"] | {"no beds": statistics.mean(value for key, value in ap50.items() if key != "bed")}
     print(name, *(f"{key} {100 * value:.0f}," for key, value in ap50.items()), flush=True)
-    return means
+    no_beds = statistics.mean(value for key, value in ap50.items() if key != "bed")
+    return found["means"] | {"no beds": no_beds, "true classes": told["means"]["ap50"]}
 
 
 def spread(values: list[float]) -> str:
@@ -78,7 +79,6 @@ def main() -> None:
     parser.add_argument("--unseen", type=Path, help="those to test on; by default 48 scans of another seed")
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     parser.add_argument("--presets", nargs="+", choices=list(ABLATION), default=list(ABLATION))
-    parser.add_argument("--true-classes", action="store_true", help="score the grouping alone")
     arguments = parser.parse_intermixed_args()
     home, changes = arguments.home, tomllib.loads("\n".join(arguments.changes))
     with_sources(home, arguments.sources, scenes=72, seed=0)
@@ -89,8 +89,8 @@ def main() -> None:
     results = {preset: [] for preset in arguments.presets}
     for seed in arguments.seeds:
         for preset, found in results.items():
-            found.append(run(home, unseen, changes | {"preset": preset, "seed": seed}, arguments.true_classes))
-    print("\n| preset | AP50 | AP25 | mIoU | AP50 without beds |\n|---|---|---|---|---|")
+            found.append(run(home, unseen, changes | {"preset": preset, "seed": seed}))
+    print("\n| preset | AP50 | AP25 | mIoU | AP50 without beds | AP50 given true classes |\n|---|---|---|---|---|---|")
     for preset, found in results.items():
         print(f"| `{preset}` |", " | ".join(spread([means[key] for means in found]) for key in FIGURES), "|")
 

@@ -54,7 +54,7 @@ def milliseconds(run: Callable[[], object]) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--batch", type=int, default=16)
+    parser.add_argument("--batch", type=int, default=16 if GPU else 4)
     size, rng = parser.parse_args().batch, np.random.default_rng(0)
     torch.set_num_threads(1)
     scene, ours = room(rng), open_operators("auto", DEVICE)

@@ -29,6 +29,13 @@ RECIPES = {
     "paper_light": PAPER | {"instances": "embedding", "crop_m2": 5, "instance_weight": 0.1} | CROPS,
     "tuned": {"preset": "tuned"} | CROPS,
 }
+INGREDIENTS = {
+    "whole_scans": {"crop_m2": 0} | ({} if GPU else {"batch_voxels": 12_000}),
+    "no_warp": {"warp": 0},
+    "no_lovasz": {"lovasz": 0},
+    "mix": {"mix": 0.5},
+    "flat": {"hierarchy": "flat"},
+}
 
 
 def prepare(folder):
@@ -70,6 +77,18 @@ def measure(home, name, options):
         for mean, low, high in zip(np.mean(runs, 0), np.min(runs, 0), np.max(runs, 0), strict=True)
     ]
     print(f"| {name} | {epochs} | {' | '.join(cells)} |", flush=True)
+    if name == "tuned":
+        ingredients(home, epochs)
+
+
+def ingredients(home, epochs):
+    print("The first seed of `tuned` on val, then with one change: mIoU at levels 1 to 3, and their agreement.")
+    for name in "tuned_0", *INGREDIENTS:
+        if name in INGREDIENTS:
+            timed_epochs(home, name, RECIPES["tuned"] | INGREDIENTS[name], epochs)
+        scores = evaluate(home, name, split="val")
+        cells = (f"{100 * value:.1f}" for value in [*scores.miou.values(), scores.agreement])
+        print(f"| {name} | {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """Time a training step on each engine, time the real loop, and compare what the engines learn.
 
-    PYTHONPATH=.:training python benchmarks/training.py [--only steps|loop|accuracy]
+    PYTHONPATH=.:training python benchmarks/training.py [--only steps|minkowski|loop|accuracy]
 
 It needs only torch, NumPy and Numba, and Triton on a GPU; spconv and MinkowskiEngine are timed if they import.
 On a GPU it runs the full sizes and checks the targets; on a CPU it runs smaller ones, and counts CPU time.
@@ -95,8 +95,6 @@ def steps():
         engines["torch"] = open_engine("torch")
         if not GPU:
             engines["plain torch operators"] = PlainTorchEngine(torch.device("cpu"))
-        if find_spec("MinkowskiEngine"):
-            engines["minkowski"] = open_engine("minkowski")
         print(f"One step of {name}, {voxels:,} voxels of {size_cm} cm")
         for label, engine in engines.items():
             ms = bare_step_ms(engine, shape, samples)
@@ -105,6 +103,15 @@ def steps():
                 yield verdict(f"at most {REQUIRED_MS[voxels]} ms", ms <= REQUIRED_MS[voxels])
         if GPU:
             print(f"  spconv: {f'{spconv_step_ms(shape, samples):.1f} ms' if find_spec('spconv') else 'not installed'}")
+
+
+def minkowski():
+    """A part of its own, since that library is usually in another environment."""
+    for name, shape, size_cm, voxels in CASES if find_spec("MinkowskiEngine") else ():
+        samples = rooms_of(voxels, size_cm)
+        ours_ms, theirs_ms = (bare_step_ms(open_engine(engine), shape, samples) for engine in ("auto", "minkowski"))
+        print(f"One step of {name}, {voxels:,} voxels: {ours_ms:,.1f} ms; minkowski: {theirs_ms:,.1f} ms", flush=True)
+    return ()
 
 
 def epoch_seconds(task, epochs):
@@ -148,7 +155,7 @@ def accuracy():
 
 
 if __name__ == "__main__":
-    parts = {"steps": steps, "loop": loop, "accuracy": accuracy}
+    parts = {"steps": steps, "minkowski": minkowski, "loop": loop, "accuracy": accuracy}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--only", choices=parts)
     only = parser.parse_args().only
