@@ -1,5 +1,6 @@
 """Arrays from an HDF5 file."""
 
+import re
 from collections.abc import Mapping
 from typing import BinaryIO
 
@@ -9,6 +10,7 @@ from scan2part_core import limits
 from scan2part_core.errors import FormatError
 
 _MOST_BYTES = 2 * limits.FILE_BYTES  # unpacked; PartNet's masks take 2 GB a file
+_NO_BLOCK = 1
 
 
 def read_hdf5(stream: BinaryIO, axes: Mapping[str, str]) -> tuple[list[np.ndarray], set[str]]:
@@ -18,6 +20,7 @@ def read_hdf5(stream: BinaryIO, axes: Mapping[str, str]) -> tuple[list[np.ndarra
     """
     import h5py
 
+    _check_heaps(stream.read())
     arrays, lengths = [], {"3": 3}
     try:
         with h5py.File(stream, "r") as file:
@@ -35,3 +38,19 @@ def read_hdf5(stream: BinaryIO, axes: Mapping[str, str]) -> tuple[list[np.ndarra
         raise
     except (OSError, KeyError, RuntimeError, ValueError, TypeError, OverflowError) as error:
         raise FormatError(f"it is cut off or is not HDF5: {error}") from None
+
+
+def _check_heaps(data: bytes) -> None:
+    """The HDF5 library follows a group's list of free blocks until memory runs out, if damage has made it a loop."""
+
+    def number(at: int) -> int:
+        return int.from_bytes(data[at : at + 8], "little")
+
+    for heap in re.finditer(b"HEAP\0", data):
+        size, block, start = (number(heap.start() + offset) for offset in (8, 16, 24))
+        seen = set()
+        while block != _NO_BLOCK and block < size and start + block < len(data):
+            if block in seen:
+                raise FormatError("it is damaged: the names of a group cannot be read")
+            seen.add(block)
+            block = number(start + block)
