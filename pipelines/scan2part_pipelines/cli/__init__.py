@@ -39,4 +39,9 @@ def main() -> None:
     """Label the parts of furniture in room scans, and train on the result."""
     # Dagster and torch make many lasting objects. Looking for garbage among them takes a fifth of a short run.
     gc.set_threshold(100_000)
-    atexit.register(lambda: "triton" in sys.modules or gc.freeze())  # Triton would list its objects as leaks
+    atexit.register(_skip_last_collection)
+
+
+def _skip_last_collection() -> None:
+    if "triton" not in sys.modules:  # which would list its objects as leaks
+        gc.freeze()
