@@ -106,4 +106,4 @@ def climb_to_peaks(points: np.ndarray) -> np.ndarray:
     return peak[cell]
 
 
-HEADS = {"embedding": Embedding, "offsets": Offsets}
+HEADS: dict[str, type[Embedding | Offsets]] = {"embedding": Embedding, "offsets": Offsets}
