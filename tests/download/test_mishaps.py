@@ -12,6 +12,7 @@ from scan2part_core.errors import Faults
 from tests import tiny
 from tests.download.hosts import INDEX, LINK, PARTNET, SHAPENET
 from tests.download.running import assert_all_true, download, final_files
+from tests.pipelines.commands import eventually
 from tests.sources import zips
 
 SCAN2CAD = f"/{LINK}/scan2cad"
@@ -137,6 +138,7 @@ def test_a_kill_leaves_no_half_file_or_shape_and_a_rerun_goes_on(home, hosts, lo
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
         try:
             assert hosts.cdn.stalled.wait(120)
+            eventually((home.path / "sources/partnet/data_v0/202/result_after_merging.json").exists, 20)
         finally:
             process.kill()
     assert "partnet/data_v0/101/objs/new-6.obj" in final_files(home)
