@@ -30,12 +30,13 @@ def kept_open() -> Iterator[None]:
 
 @event.listens_for(Pool, "connect")
 def _hold(connection: Any, entry: ConnectionPoolEntry) -> None:
-    for held in _blocks[:1]:
-        if isinstance(connection, sqlite3.Connection) and _opens_a_log(connection):
-            connection.execute("PRAGMA synchronous = NORMAL")
-            file = entry.info[__name__] = connection.execute("PRAGMA database_list").fetchall()[0][2]
-            if file not in held:
-                _opens_a_log(held.setdefault(file, sqlite3.connect(file, check_same_thread=False)))
+    if not _blocks or not isinstance(connection, sqlite3.Connection) or _journal_mode(connection) != "wal":
+        return
+    connection.execute("PRAGMA synchronous = NORMAL")
+    file = entry.info[__name__] = connection.execute("PRAGMA database_list").fetchall()[0][2]
+    if file not in (held := _blocks[0]):
+        held[file] = sqlite3.connect(file, check_same_thread=False)
+        _journal_mode(held[file])  # a connection holds the log only once it has been used
 
 
 @event.listens_for(Pool, "close")
@@ -46,5 +47,5 @@ def _announce(connection: Any, entry: ConnectionPoolEntry) -> None:
             os.utime(file)
 
 
-def _opens_a_log(connection: sqlite3.Connection) -> bool:
-    return connection.execute("PRAGMA journal_mode").fetchall() == [("wal",)]
+def _journal_mode(connection: sqlite3.Connection) -> str:
+    return connection.execute("PRAGMA journal_mode").fetchall()[0][0]

@@ -25,7 +25,8 @@ def open_instance(folder: Path) -> dg.DagsterInstance:
     try:
         with FileLock(folder / ".lock"):  # two processes that create the databases at once trip over each other
             if not (config := folder / "dagster.yaml").exists():
-                write_whole(config, files("scan2part_pipelines").joinpath("dagster.yaml").read_bytes())
+                defaults = files("scan2part_pipelines").joinpath("dagster.yaml").read_bytes()
+                write_whole(config, defaults, place="folder as [compute] instance")
             return dg.DagsterInstance.from_config(str(folder))
     except OSError as error:
         raise InputError(folder, f"it cannot be written: {error.strerror}", elsewhere) from None
