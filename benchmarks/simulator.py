@@ -1,6 +1,6 @@
 """The simulator's speed and likeness to a real scan, and how well each labelling rule recovers its truth.
 
-python benchmarks/simulator.py [--scenes 24] [--seed 0] [--picture docs/images/simulated-room.png]
+python -m benchmarks.simulator [--scenes 24] [--seed 0] [--picture docs/images/simulated-room.png]
 
 The real room is compared too if SCAN2PART_SAMPLES names the folder of samples.
 """
@@ -37,9 +37,9 @@ from scan2part_core.sources.part_tree import parse_parts
 from scan2part_core.sources.ply import parse_ply
 from scan2part_core.voxels.columns import NYU40_STRUCTURE
 from scan2part_core.voxels.voxelize import Furniture, voxelize
+from tests.real import CHAIR_TABLE_BIN
 
 SIZES_CM, REACHES_CM = (5, 2), (4, 5, 6, 7, 8, 10, 12, 15)
-CHAIR_TABLE_BIN = (5, 7, 39)  # NYU40: what the real room holds
 
 
 @dataclass(frozen=True)

@@ -1,19 +1,32 @@
-"""Copies of the real sample room, moved rigidly."""
+"""The real samples, and copies of their room, moved rigidly."""
 
 import json
 import shutil
 
 import numpy as np
+import trimesh
 from scipy.spatial.transform import Rotation
 
+from scan2part_core.geometry.mesh import Mesh
 from tests import oracle, tiny
 
 ROOM = "scene0470_00"
+CHAIR_TABLE_BIN = (5, 7, 39)  # NYU40: what the room holds; the bin is otherfurniture
 
 
 def copy_shapes(samples, root):
     for source in "shapenet", "partnet":
         shutil.copytree(samples / "room" / source, root / source, copy_function=shutil.copyfile)
+
+
+def shapes(samples):
+    """The category and whole mesh of each sample shape, by annotation id."""
+    loaded = {}
+    for folder in sorted((samples / "shapes").iterdir()):
+        whole = trimesh.util.concatenate([oracle.load_obj(file) for file in sorted(folder.glob("objs/*.obj"))])
+        mesh = Mesh(np.array(whole.vertices), np.array(whole.faces, np.int32))
+        loaded[folder.name] = json.loads((folder / "meta.json").read_text())["model_cat"], mesh
+    return loaded
 
 
 def room_record(samples):

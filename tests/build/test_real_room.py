@@ -41,7 +41,7 @@ def test_voxels_match_the_oracle(room, size_cm, samples_per_face):
 @pytest.mark.parametrize("size_cm", [5, 2])
 def test_parts_cover_scannets_own_furniture(room, size_cm):
     voxels = room[0].voxels(real.ROOM, size_cm)
-    ours, theirs = voxels.part >= 0, np.isin(voxels.nyu40, [5, 7, 39])  # chair, table, and the bin's otherfurniture
+    ours, theirs = voxels.part >= 0, np.isin(voxels.nyu40, real.CHAIR_TABLE_BIN)
     print(size_cm, (ours & theirs).sum() / (ours | theirs).sum())
     assert (ours & theirs).sum() / (ours | theirs).sum() >= 0.90
 

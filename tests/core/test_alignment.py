@@ -1,5 +1,4 @@
 import itertools
-import json
 
 import numpy as np
 import pytest
@@ -13,7 +12,7 @@ from scan2part_core.alignment.surface import Surface
 from scan2part_core.checks import REJECTED_RESIDUAL
 from scan2part_core.geometry.mesh import Mesh
 from scan2part_core.geometry.transforms import affine, apply, from_trs
-from tests import oracle, tiny
+from tests import oracle, real, tiny
 
 USUAL = np.diag([-1.0, 1, -1])
 TURNS = Rotation.create_group("O").as_matrix().round()
@@ -58,14 +57,7 @@ def twin_of(kind, mesh, random):
 
 @pytest.fixture(scope="module")
 def shapes(samples):
-    loaded = {}
-    for folder in sorted((samples / "shapes").iterdir()):
-        whole = trimesh.util.concatenate([oracle.load_obj(file) for file in sorted(folder.glob("objs/*.obj"))])
-        loaded[folder.name] = (
-            json.loads((folder / "meta.json").read_text())["model_cat"],
-            mesh_of(whole.vertices, whole.faces),
-        )
-    return loaded
+    return real.shapes(samples)
 
 
 @pytest.mark.parametrize(
