@@ -22,8 +22,8 @@ import psutil
 import trimesh
 
 from benchmarks.timing import hardware
+from scan2part_core.config.home import Home
 from scan2part_core.geometry.transforms import apply
-from scan2part_core.home import Home
 from scan2part_core.store.versions import Versions
 from tests import oracle, real, tiny
 from tests.browser import browser_page

@@ -14,11 +14,11 @@ from typing import Any
 
 import numpy as np
 
-from scan2part_core.digest import digest_values
-from scan2part_core.home import Home
-from scan2part_core.points.cloud import Cloud
+from scan2part_core.base.digest import digest_values
+from scan2part_core.config.home import Home
 from scan2part_core.points.prepare import Wanted, prepare
 from scan2part_core.simulate import simulate
+from scan2part_core.store.clouds import Cloud
 from scan2part_training import runs
 from scan2part_training.points.assembly import load_labeller
 from scan2part_training.points.blocks import Blocks

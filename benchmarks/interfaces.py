@@ -26,7 +26,7 @@ from torch.utils.data import DataLoader
 
 from benchmarks.timing import best_s, hardware, versus
 from scan2part_core import open_dataset
-from scan2part_core.home import Home
+from scan2part_core.config.home import Home
 from scan2part_core.upkeep.diff import diff
 from scan2part_pipelines.cli import main as scan2part
 from scan2part_training import runs

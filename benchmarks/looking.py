@@ -10,9 +10,9 @@ from statistics import median
 import psutil
 
 from scan2part_core import open_dataset
+from scan2part_core.config.home import Home
 from scan2part_core.export.folder import export
 from scan2part_core.export.formats import FORMATS
-from scan2part_core.home import Home
 from scan2part_core.pictures.card import write_card
 from scan2part_core.pictures.scan_view import write_view
 from tests.browser import browser_page

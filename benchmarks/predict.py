@@ -15,8 +15,8 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from scan2part_core.home import Home
-from scan2part_core.sources.ply import parse_ply
+from scan2part_core.config.home import Home
+from scan2part_core.io.ply import parse_ply
 from scan2part_training.checkpoint import save_tensors
 from scan2part_training.models import ModelFolder
 from scan2part_training.runs import predict

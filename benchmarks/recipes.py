@@ -12,10 +12,10 @@ import time
 import numpy as np
 import torch
 
-from scan2part_core.build.build import Build
-from scan2part_core.build.review import publish
-from scan2part_core.home import Home
+from scan2part_core.config.home import Home
 from scan2part_core.simulate import simulate
+from scan2part_core.stages.build import Build
+from scan2part_core.stages.review import publish
 from scan2part_training.runs import evaluate, train
 
 GPU = torch.cuda.is_available()

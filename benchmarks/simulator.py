@@ -22,19 +22,19 @@ from scipy.ndimage import binary_dilation
 from scipy.spatial import KDTree
 
 from scan2part_core import balanced_split, prune_taxonomy
-from scan2part_core.alignment.fit import align
-from scan2part_core.alignment.surface import Surface
+from scan2part_core.geometry.alignment.fit import align
 from scan2part_core.geometry.mesh import Mesh, concatenate
+from scan2part_core.geometry.surface import Surface
 from scan2part_core.geometry.triangles import areas
+from scan2part_core.io.obj import parse_obj
+from scan2part_core.io.ply import parse_ply
 from scan2part_core.simulate import Truth, read_truth, simulate
 from scan2part_core.simulate.frames import Camera
 from scan2part_core.simulate.fusion import vertex_normals
 from scan2part_core.simulate.rays import Tracer
 from scan2part_core.simulate.solids import rotation
 from scan2part_core.sources import partnet, scan2cad, scannet
-from scan2part_core.sources.obj import parse_obj
 from scan2part_core.sources.part_tree import parse_parts
-from scan2part_core.sources.ply import parse_ply
 from scan2part_core.voxels.columns import NYU40_STRUCTURE
 from scan2part_core.voxels.voxelize import Furniture, voxelize
 from tests.real import CHAIR_TABLE_BIN

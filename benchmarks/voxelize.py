@@ -14,9 +14,9 @@ import open3d as o3d
 import trimesh
 
 from benchmarks.timing import best_s, hardware, use_one_core, versus
-from scan2part_core.alignment.pair import HALF_TURN
-from scan2part_core.build.build import Build
-from scan2part_core.home import Home
+from scan2part_core.config.home import Home
+from scan2part_core.geometry.alignment.pair import HALF_TURN
+from scan2part_core.stages.build import Build
 from tests import oracle, real, tiny
 
 SCANS = 8

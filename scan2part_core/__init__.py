@@ -3,13 +3,13 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from scan2part_core.errors import Scan2PartError
+from scan2part_core.base.errors import Scan2PartError
 
 if TYPE_CHECKING:
-    from scan2part_core.dataset import Dataset, open_dataset
-    from scan2part_core.split import balanced_split
-    from scan2part_core.taxonomy import Taxonomy, prune_taxonomy
-    from scan2part_core.voxels.labelled import LabelledVoxels
+    from scan2part_core.dataset.version import Dataset, open_dataset
+    from scan2part_core.labels.labelled import LabelledVoxels
+    from scan2part_core.labels.split import balanced_split
+    from scan2part_core.labels.taxonomy import Taxonomy, prune_taxonomy
 
 __all__ = [
     "Dataset",
@@ -23,12 +23,12 @@ __all__ = [
 
 # Loaded on first use: workers, `--help` and the networks import this package but need no pandas.
 _MODULES = {
-    "Dataset": "dataset",
-    "LabelledVoxels": "voxels.labelled",
-    "Taxonomy": "taxonomy",
-    "balanced_split": "split",
-    "open_dataset": "dataset",
-    "prune_taxonomy": "taxonomy",
+    "Dataset": "dataset.version",
+    "LabelledVoxels": "labels.labelled",
+    "Taxonomy": "labels.taxonomy",
+    "balanced_split": "labels.split",
+    "open_dataset": "dataset.version",
+    "prune_taxonomy": "labels.taxonomy",
 }
 
 

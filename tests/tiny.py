@@ -12,10 +12,10 @@ from pathlib import Path
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from scan2part_core.build.build import Build
-from scan2part_core.build.review import publish
-from scan2part_core.dataset import open_dataset
-from scan2part_core.home import Home
+from scan2part_core.config.home import Home
+from scan2part_core.dataset.version import open_dataset
+from scan2part_core.stages.build import Build
+from scan2part_core.stages.review import publish
 
 _QUADS = [(0, 1, 3, 2), (4, 6, 7, 5), (0, 4, 5, 1), (2, 3, 7, 6), (0, 2, 6, 4), (1, 5, 7, 3)]
 _BOX_FACES = np.array([triangle for a, b, c, d in _QUADS for triangle in ((a, b, c), (a, c, d))])

@@ -10,7 +10,7 @@ from pydantic import Field
 
 from scan2part_assets.metadata import picture, preview
 from scan2part_assets.resources import ThisRun, plain_failures
-from scan2part_core.digest import digest_values
+from scan2part_core.base.digest import digest_values
 from scan2part_core.pictures import charts
 from scan2part_training import runs
 from scan2part_training.family import ModelRecord, Scores, Table

@@ -10,11 +10,11 @@ import numpy as np
 from scan2part_assets.metadata import chart, of_table, preview
 from scan2part_assets.resources import ThisRun, plain_failures
 from scan2part_assets.stage import GROUP, Made, stage
-from scan2part_core.build import align_shape, voxelize_scan
-from scan2part_core.build.build import Build
-from scan2part_core.checks import DOUBTFUL_RESIDUAL, REJECTED_RESIDUAL
-from scan2part_core.digest import digest_values
+from scan2part_core.base.digest import digest_values
 from scan2part_core.pictures.charts import histogram
+from scan2part_core.stages import align_shape, voxelize_scan
+from scan2part_core.stages.build import Build
+from scan2part_core.stages.checks import DOUBTFUL_RESIDUAL, REJECTED_RESIDUAL
 from scan2part_core.voxels.columns import COLUMNS
 
 

@@ -7,11 +7,11 @@ import pandas as pd
 
 from scan2part_assets.metadata import preview
 from scan2part_assets.stage import Made, stage
-from scan2part_core.build.build import Build
-from scan2part_core.build.catalog import LABELLED, CatalogObject
-from scan2part_core.digest import digest_values
+from scan2part_core.base.digest import digest_values
+from scan2part_core.config.settings import SOURCES
 from scan2part_core.download import fetch_for_build
-from scan2part_core.settings import SOURCES
+from scan2part_core.stages.build import Build
+from scan2part_core.stages.catalog import LABELLED, CatalogObject
 
 SETTINGS_ASSETS = {
     "sources": "source_settings",

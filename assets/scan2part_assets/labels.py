@@ -8,14 +8,14 @@ import pandas as pd
 from scan2part_assets.geometry import voxels_name
 from scan2part_assets.metadata import chart, of_table, preview
 from scan2part_assets.stage import Made, stage
-from scan2part_core.build import split_plan
-from scan2part_core.build.build import Build
-from scan2part_core.build.review import publish
-from scan2part_core.checks import POOR_FIT
-from scan2part_core.digest import digest_values
+from scan2part_core.base.digest import digest_values
+from scan2part_core.labels.split import SPLITS
+from scan2part_core.labels.taxonomy import LEVELS, node_counts
 from scan2part_core.pictures.charts import bars, histogram
-from scan2part_core.split import SETS
-from scan2part_core.taxonomy import LEVELS, node_counts
+from scan2part_core.stages import split_plan
+from scan2part_core.stages.build import Build
+from scan2part_core.stages.checks import POOR_FIT
+from scan2part_core.stages.review import publish
 
 
 def occurrences(sizes_cm: Sequence[int]) -> dg.AssetsDefinition:
@@ -58,7 +58,7 @@ def taxonomy(build: Build) -> Made:
 def split(build: Build) -> Made:
     """Each scan's set. Rescans of a room stay together, and every unpruned class gets its share."""
     scenes = build.scenes.frame
-    metadata = {f"{name} scans": int((scenes.split == name).sum()) for name in SETS}
+    metadata = {f"{name} scans": int((scenes.split == name).sum()) for name in SPLITS}
     return Made(digest_values(scenes.set_index("scene").split.to_dict()), metadata | of_table(build.scenes))
 
 
@@ -66,7 +66,7 @@ def split(build: Build) -> Made:
 def dataset(build: Build) -> Made:
     """An immutable version: a manifest of the artifacts above, published if no check blocks it."""
     publication, new = publish(build)
-    spread = build.class_spread[build.class_spread.level == 1][list(SETS)]
+    spread = build.class_spread[build.class_spread.level == 1][list(SPLITS)]
     metadata = {
         "version": publication.version,
         "new": new,

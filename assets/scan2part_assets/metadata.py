@@ -7,8 +7,8 @@ from typing import Any
 import dagster as dg
 import pandas as pd
 
-from scan2part_core.digest import digest_values
-from scan2part_core.home import Home
+from scan2part_core.base.digest import digest_values
+from scan2part_core.config.home import Home
 from scan2part_core.pictures.charts import data_url
 from scan2part_core.store.tables import SCHEMAS, Table
 

@@ -11,10 +11,10 @@ from pydantic import Field
 
 from scan2part_assets.history import kept_open
 from scan2part_assets.runs import claim, is_automatic
-from scan2part_core.build.build import Build
-from scan2part_core.errors import Scan2PartError
-from scan2part_core.home import Home
-from scan2part_core.progress import Progress
+from scan2part_core.base.errors import Scan2PartError
+from scan2part_core.base.progress import Progress
+from scan2part_core.config.home import Home
+from scan2part_core.stages.build import Build
 
 _LOG_EVERY_S = 10
 

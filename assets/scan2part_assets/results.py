@@ -10,9 +10,9 @@ from pydantic import ValidationError
 
 from scan2part_assets.experiments import table_metadata
 from scan2part_assets.resources import ThisRun, plain_failures
-from scan2part_core.dataset import open_dataset
-from scan2part_core.digest import digest_values
-from scan2part_core.errors import Scan2PartError
+from scan2part_core.base.digest import digest_values
+from scan2part_core.base.errors import Scan2PartError
+from scan2part_core.dataset.version import open_dataset
 from scan2part_training.family import Scores, Sheet
 from scan2part_training.voxels.family import Evaluation
 from scan2part_training.voxels.suite import SUITE, suites

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import dagster as dg
 
 from scan2part_assets.resources import ThisRun, plain_failures
-from scan2part_core.build.build import Build
-from scan2part_core.build.review import CHECKS
-from scan2part_core.checks import Finding
+from scan2part_core.stages.build import Build
+from scan2part_core.stages.checks import Finding
+from scan2part_core.stages.review import CHECKS
 
 GROUP = "dataset"
 

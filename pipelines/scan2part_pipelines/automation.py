@@ -8,11 +8,11 @@ import dagster as dg
 
 from scan2part_assets.inputs import SETTINGS_ASSETS
 from scan2part_assets.runs import fail_killed_runs
-from scan2part_core.build.build import SECTIONS, Build
-from scan2part_core.digest import digest_values
-from scan2part_core.errors import Scan2PartError
-from scan2part_core.home import Home
-from scan2part_core.settings import SOURCES
+from scan2part_core.base.digest import digest_values
+from scan2part_core.base.errors import Scan2PartError
+from scan2part_core.config.home import Home
+from scan2part_core.config.settings import SOURCES
+from scan2part_core.stages.build import SECTIONS, Build
 from scan2part_core.store.lock import being_written
 from scan2part_core.store.versions import Publication
 from scan2part_pipelines.jobs import BUILD, BUILD_TAG
@@ -73,7 +73,7 @@ def rebuild_on_change(home: Home, loaded: Outline) -> dg.SensorDefinition:
 def scheduled_build(home: Home, loaded: Outline) -> dg.ScheduleDefinition:
     @dg.schedule(loaded.cron, job=BUILD, default_status=dg.DefaultScheduleStatus.RUNNING, execution_timezone="UTC")
     def scheduled_build(context: dg.ScheduleEvaluationContext) -> dg.RunRequest | dg.SkipReason:
-        """A whole build at the times in `[schedule] cron`. It also mends any store that has lost a file."""
+        """A whole build at the times in `[schedule] cron`. It also repairs any store that has lost a file."""
         try:
             _ready(home, loaded, context.instance)
         except Scan2PartError as error:
@@ -110,7 +110,7 @@ def _ready(home: Home, loaded: Outline, instance: dg.DagsterInstance) -> tuple[B
     if build.settings.voxels.sizes_cm != loaded.sizes_cm:
         raise Scan2PartError("New sizes are new assets, so the definitions must be reloaded. `scan2part ui` does that.")
     waiting = instance.get_runs(dg.RunsFilter(statuses=_ACTIVE, tags={BUILD_TAG: "true"}), limit=1)
-    if waiting or being_written(home, build.store):
+    if waiting or being_written(home.path, build.store):
         raise Scan2PartError("A build is under way.")
     if not (latest := build.versions.latest()):
         raise Scan2PartError("Nothing is built yet. Start the first build yourself; changes are then rebuilt.")

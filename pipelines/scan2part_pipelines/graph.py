@@ -6,8 +6,8 @@ from scan2part_assets import geometry, inputs, labels, points
 from scan2part_assets.experiments import experiment_assets
 from scan2part_assets.resources import run_resource
 from scan2part_assets.results import results_asset
-from scan2part_core.home import Home
-from scan2part_core.progress import Progress, silent
+from scan2part_core.base.progress import Progress, silent
+from scan2part_core.config.home import Home
 from scan2part_pipelines.automation import rebuild_on_change, scheduled_build, settings_check
 from scan2part_pipelines.jobs import BUILD, EXPERIMENTS, RESULTS
 from scan2part_pipelines.outline import Outline

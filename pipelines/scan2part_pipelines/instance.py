@@ -8,10 +8,10 @@ import dagster as dg
 from filelock import FileLock
 from sqlalchemy.exc import DatabaseError
 
-from scan2part_core.errors import InputError
-from scan2part_core.home import Home
-from scan2part_core.output import write_whole
-from scan2part_core.settings import Settings
+from scan2part_core.base.errors import InputError
+from scan2part_core.base.output import write_whole
+from scan2part_core.config.home import Home
+from scan2part_core.config.settings import Settings
 
 
 def instance_folder(home: Home, settings: Settings) -> Path:
@@ -31,5 +31,5 @@ def open_instance(folder: Path) -> dg.DagsterInstance:
     except OSError as error:
         raise InputError(folder, f"it cannot be written: {error.strerror}", elsewhere) from None
     except DatabaseError as error:
-        mend = "if the disk has room, delete this folder; only the history of runs is lost"
-        raise InputError(folder, f"Dagster's database cannot be opened: {error.orig}", mend) from None
+        fix = "if the disk has room, delete this folder; only the history of runs is lost"
+        raise InputError(folder, f"Dagster's database cannot be opened: {error.orig}", fix) from None

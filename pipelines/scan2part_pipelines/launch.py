@@ -8,8 +8,8 @@ import dagster as dg
 
 from scan2part_assets.history import kept_open
 from scan2part_assets.runs import fail_killed_runs
-from scan2part_core.home import Home
-from scan2part_core.progress import Progress, silent
+from scan2part_core.base.progress import Progress, silent
+from scan2part_core.config.home import Home
 from scan2part_pipelines.graph import define
 from scan2part_pipelines.instance import instance_folder, open_instance
 from scan2part_pipelines.outline import Outline

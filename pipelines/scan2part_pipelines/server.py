@@ -11,9 +11,9 @@ from collections.abc import Callable
 from contextlib import closing, suppress
 
 from scan2part_assets.runs import fail_killed_runs
-from scan2part_core.errors import Scan2PartError
-from scan2part_core.home import Home
-from scan2part_core.settings import Settings
+from scan2part_core.base.errors import Scan2PartError
+from scan2part_core.config.home import Home
+from scan2part_core.config.settings import Settings
 from scan2part_pipelines.instance import instance_folder, open_instance
 from scan2part_pipelines.outline import Outline
 

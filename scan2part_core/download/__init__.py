@@ -2,11 +2,11 @@
 
 import os
 
-from scan2part_core.build.sources import Sources
-from scan2part_core.download.tally import Fetched
-from scan2part_core.errors import Faults, InputError
-from scan2part_core.settings import SOURCES, DownloadSettings
+from scan2part_core.base.errors import InputError, InputErrors
+from scan2part_core.config.settings import SOURCES, DownloadSettings
+from scan2part_core.io.fetched import Fetched
 from scan2part_core.sources.access import ACCESS, EXTRAS, how_to_get
+from scan2part_core.stages.sources import Sources
 
 __all__ = ["NEEDS", "Fetched", "download", "download_extra", "fetch_for_build", "refusal"]
 
@@ -26,9 +26,9 @@ def refusal(sources: Sources, source: str, settings: DownloadSettings) -> InputE
 def download(sources: Sources, source: str, settings: DownloadSettings) -> Fetched:
     """Fetch the files of one source that the chosen scans need and that are not there."""
     if faults := [*filter(None, [refusal(sources, source, settings)]), *sources.absent(NEEDS[source])]:
-        raise Faults(faults)
+        raise InputErrors(faults)
     from scan2part_core.download.plans import PLANS  # a build that downloads nothing loads no HTTP client
-    from scan2part_core.download.transfer import Transfer
+    from scan2part_core.io.transfer import Transfer
 
     with Transfer(source, sources.folders[source], settings.connections, sources.cache.progress) as transfer:
         PLANS[source](sources, transfer, _credential(source))
@@ -43,7 +43,7 @@ def download_extra(sources: Sources, name: str, settings: DownloadSettings) -> F
     if fault := refusal(sources, source, settings):
         raise fault
     from scan2part_core.download.extras import PLANS
-    from scan2part_core.download.transfer import Transfer
+    from scan2part_core.io.transfer import Transfer
 
     folder = sources.home.source_folder(sources.settings, source)
     with Transfer(source, folder, settings.connections, sources.cache.progress) as transfer:
@@ -55,7 +55,7 @@ def fetch_for_build(sources: Sources, source: str, settings: DownloadSettings, *
     """Download if a person started the build and has allowed it. First name every source that is out of reach."""
     allowed = [name for name in SOURCES if attended and not refusal(sources, name, settings)]
     if absent := sources.absent(name for name in SOURCES if name not in allowed):
-        raise Faults(absent)
+        raise InputErrors(absent)
     return download(sources, source, settings) if source in allowed else Fetched()
 
 

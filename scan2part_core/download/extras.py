@@ -5,18 +5,18 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from scan2part_core.build.sources import Sources
-from scan2part_core.build.split_plan import parse_scan_list
-from scan2part_core.download.host import Host
+from scan2part_core.base.errors import InputError, InputErrors
 from scan2part_core.download.plans import check_bytes, check_zip, linked, partnet_stats, repository
-from scan2part_core.download.transfer import Transfer
-from scan2part_core.errors import Faults, InputError
+from scan2part_core.io.archive import Archive
+from scan2part_core.io.http import Host
+from scan2part_core.io.ply import parse_ply
+from scan2part_core.io.text import parse_scan_list
+from scan2part_core.io.transfer import Transfer
 from scan2part_core.points import partnet, s3dis, scannet
 from scan2part_core.points.classes import PAPER_CATEGORIES, PARTNET_LEVELS, partnet_category
 from scan2part_core.sources import scannet as scans
 from scan2part_core.sources.access import ACCESS
-from scan2part_core.sources.archive import Archive
-from scan2part_core.sources.ply import parse_ply
+from scan2part_core.stages.sources import Sources
 
 _SCANNET_LISTS = "https://raw.githubusercontent.com/ScanNet/ScanNet/master/Tasks/Benchmark"
 _S3DIS_BYTES = 16 << 30  # its zip has about 4 GB
@@ -49,7 +49,7 @@ def _scannet(sources: Sources, transfer: Transfer, link: str) -> None:
         "Downloading lists", {path: one for path, one in jobs.items() if not scannet.find_list(folder, path.name)}
     )
     if faults := transfer.fetched.faults:  # they tell which scans are wanted
-        raise Faults(faults.values())
+        raise InputErrors(faults.values())
 
     jobs = {}
     for scene in scannet.chosen_scans(folder, sources.settings)[0]:

@@ -8,15 +8,14 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
 
-from scan2part_core.build.sources import Sources
-from scan2part_core.download.host import Host
-from scan2part_core.download.transfer import Transfer, read_members
-from scan2part_core.errors import Faults, FormatError, InputError
+from scan2part_core.base.errors import FormatError, InputError, InputErrors, error_context
+from scan2part_core.io.archive import Archive, Member
+from scan2part_core.io.http import Host
+from scan2part_core.io.ply import parse_ply
+from scan2part_core.io.transfer import Transfer, read_members
 from scan2part_core.sources import partnet, scan2cad, scannet, shapenet
 from scan2part_core.sources.access import ACCESS
-from scan2part_core.sources.archive import Archive, Member
-from scan2part_core.sources.files import blaming
-from scan2part_core.sources.ply import parse_ply
+from scan2part_core.stages.sources import Sources
 
 _HUGGING_FACE = "https://huggingface.co"
 _PARTNET_STATS = "https://raw.githubusercontent.com/daerduoCarey/partnet_dataset/master/stats"
@@ -33,7 +32,7 @@ def _scan2cad(sources: Sources, transfer: Transfer, link: str) -> None:
         check = partial(check_zip, scan2cad.MEMBERS, scan2cad.ANNOTATIONS)
         transfer.each("Downloading scan2cad", {target: partial(transfer.file, host, "", target, check)})
         if faults := transfer.fetched.faults:  # nothing can be built without it
-            raise Faults(faults.values())
+            raise InputErrors(faults.values())
 
 
 def check_zip(members: re.Pattern[str], wanted: str, path: Path) -> None:
@@ -107,13 +106,13 @@ def _partnet_index(transfer: Transfer, archive: Callable[[], Archive]) -> None:
         metas = partnet.zipped_metas(archive())
 
     def line(meta: Member) -> str:
-        with blaming(meta.name, f"put {partnet.INDEX} from the partnet_dataset repository in {transfer.folder}"):
+        with error_context(meta.name, f"put {partnet.INDEX} from the partnet_dataset repository in {transfer.folder}"):
             anno_id, category, model_id = partnet.parse_meta(dict(read_members({"": meta}))[""])
         return f"{anno_id} - {category} {model_id} -\n"
 
     lines = transfer.each("Indexing partnet", {Path(meta.name): partial(line, meta) for meta in metas})
     if transfer.fetched.faults or not lines:
-        raise Faults(transfer.fetched.faults.values() or [InputError(target, "it is missing", "put it there")])
+        raise InputErrors(transfer.fetched.faults.values() or [InputError(target, "it is missing", "put it there")])
     return transfer.write(target, "".join(sorted(lines.values())).encode())
 
 

@@ -7,16 +7,16 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from scan2part_core.dataset import Dataset
-from scan2part_core.errors import Faults, InputError, Scan2PartError
-from scan2part_core.executor import Executor
+from scan2part_core.base.errors import InputError, InputErrors, Scan2PartError
+from scan2part_core.base.executor import Executor
+from scan2part_core.base.output import existing_bytes, write_whole
+from scan2part_core.base.progress import Progress, silent
+from scan2part_core.config.home import Home
+from scan2part_core.dataset.version import Dataset
 from scan2part_core.export.formats import FORMATS, Job, Recipe
-from scan2part_core.home import Home
-from scan2part_core.output import existing_bytes, write_whole
+from scan2part_core.labels.labelled import View
+from scan2part_core.labels.taxonomy import BENCHMARK_LEVELS
 from scan2part_core.pictures.colours import class_colours, hex_colours
-from scan2part_core.progress import Progress, silent
-from scan2part_core.taxonomy import BENCHMARK_LEVELS
-from scan2part_core.voxels.labelled import View
 
 RECORD, LEGEND = "scan2part-export.json", "classes.json"
 
@@ -36,7 +36,7 @@ def export(
 ) -> dict[str, Any]:
     """Write the chosen scans, by default all at the finest size, and return the recipe with counts.
 
-    A bad scan stops no other; `Faults` lists them at the end. Running it again adds what is missing.
+    A bad scan stops no other; `InputErrors` lists them at the end. Running it again adds what is missing.
     """
     if format not in FORMATS:
         raise Scan2PartError(f"There is no format {format!r}; there are {', '.join(FORMATS)}.")
@@ -51,7 +51,7 @@ def export(
     with Executor(1 if dataset.store.private else settings.compute.workers, progress) as executor:
         results = executor.map("Exporting scans", partial(_export_scan, job, folder), chosen, batch=16)
     if faults := [result for result in results if isinstance(result, InputError)]:
-        raise Faults(faults)
+        raise InputErrors(faults)
     written = sum(result for result in results if isinstance(result, int))
     empty = [scene for (scene, _), result in zip(chosen, results, strict=True) if result is None]
     counts = {"scans": len(chosen) - len(empty), "files_written": written, "skipped_as_empty": empty}

@@ -1,16 +1,24 @@
 """Depth frames to a surface, through Open3D's truncated signed distance volume."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 from types import ModuleType
 
 import numpy as np
 
-from scan2part_core.errors import missing_extra
+from scan2part_core.base.errors import missing_extra
 from scan2part_core.geometry.mesh import Mesh
-from scan2part_core.sources.sens import RgbdFrame
 
 _VOXEL_M, _TRUNCATION_M = 0.02, 0.06
 _FARTHEST_M = 4.0  # beyond this, the sensor's noise is larger than a voxel
+
+
+@dataclass(frozen=True)
+class RgbdFrame:
+    depth_m: np.ndarray  # float32 [height, width]; 0 is no reading
+    rgb: np.ndarray  # uint8 [height, width, 3], pixel for pixel with the depth
+    intrinsic: np.ndarray  # [3, 3]
+    scan_from_camera: np.ndarray
 
 
 def open3d() -> ModuleType:

@@ -6,17 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from scan2part_core.checks import POOR_FIT
-from scan2part_core.dataset import Dataset
-from scan2part_core.home import Home
+from scan2part_core.config.home import Home
+from scan2part_core.dataset.version import Dataset
+from scan2part_core.labels.taxonomy import BENCHMARK_LEVELS
 from scan2part_core.pictures import statistics
 from scan2part_core.pictures.colours import class_colours, faded, paint
 from scan2part_core.pictures.pages import render, write_page
 from scan2part_core.pictures.points import Points, surface_points
 from scan2part_core.pictures.thumbnails import Thumbnail
+from scan2part_core.stages.checks import POOR_FIT
 from scan2part_core.store.shapes import place_shapes
 from scan2part_core.store.versions import Versions
-from scan2part_core.taxonomy import BENCHMARK_LEVELS
 
 SHOWN_SCANS, SHOWN_OBJECTS = 6, 8
 _CAD_RGB, _CAD_POINTS = (255, 196, 61), 60_000

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import jinja2
 
-from scan2part_core.errors import InputError
-from scan2part_core.output import existing_bytes, write_whole
+from scan2part_core.base.errors import InputError
+from scan2part_core.base.output import existing_bytes, write_whole
 
 _OPENING = b"<!doctype html>\n<!-- Written by scan2part -->\n"
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from scan2part_core.export.grid import normals
-from scan2part_core.voxels.labelled import LabelledVoxels
+from scan2part_core.labels.labelled import LabelledVoxels
+from scan2part_core.voxels.grid import normals
 
 _SHELL = 0.62  # in voxels from the surface: about one layer, with no holes
 

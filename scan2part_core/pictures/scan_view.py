@@ -5,13 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
-from scan2part_core.dataset import Dataset
+from scan2part_core.dataset.version import Dataset
+from scan2part_core.labels.labelled import LabelledVoxels, View
+from scan2part_core.labels.taxonomy import BENCHMARK_LEVELS
 from scan2part_core.pictures.colours import class_colours
 from scan2part_core.pictures.pages import write_page
 from scan2part_core.pictures.points import surface_points
 from scan2part_core.pictures.viewer import Layer, Overlay, viewer_page
-from scan2part_core.taxonomy import BENCHMARK_LEVELS
-from scan2part_core.voxels.labelled import LabelledVoxels, View
 
 _VERDICTS = {"wrong class": (224, 72, 78), "missed": (242, 142, 43), "background taken for furniture": (148, 103, 208)}
 

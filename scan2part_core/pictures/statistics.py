@@ -4,12 +4,12 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
-from scan2part_core.build.catalog import LABELLED
-from scan2part_core.checks import class_spread
-from scan2part_core.dataset import Dataset
+from scan2part_core.dataset.version import Dataset
+from scan2part_core.labels.split import SPLITS
+from scan2part_core.labels.taxonomy import LEVELS, Taxonomy, lineage, prune_taxonomy
 from scan2part_core.pictures.colours import class_colours, hex_colours
-from scan2part_core.split import SETS
-from scan2part_core.taxonomy import LEVELS, Taxonomy, lineage, prune_taxonomy
+from scan2part_core.stages.catalog import LABELLED
+from scan2part_core.stages.checks import class_spread
 
 _SWEEP = (100, 300, 900, 1800, 3600, 10_000, 30_000)
 
@@ -63,7 +63,7 @@ def sets(dataset: Dataset) -> pd.DataFrame:
     """The scans, rooms, objects, parts and voxels of each set."""
     by_set = dataset.scenes.groupby("split")
     table = by_set.agg(scans=("scene", "count"), rooms=("room", "nunique"))
-    return table.join(by_set[["objects", "parts", "voxels"]].sum()).reindex(list(SETS), fill_value=0)
+    return table.join(by_set[["objects", "parts", "voxels"]].sum()).reindex(list(SPLITS), fill_value=0)
 
 
 def tree(dataset: Dataset) -> list[Node]:
@@ -79,7 +79,7 @@ def tree(dataset: Dataset) -> list[Node]:
                 here.append(parent)
                 continue
             label = name.removeprefix(f"{parent.name}/") if parent else name
-            here.append(Node(name, label, level, colour, row.rooms, row[list(SETS)].to_dict()))
+            here.append(Node(name, label, level, colour, row.rooms, row[list(SPLITS)].to_dict()))
             (parent.children if parent else roots).append(here[-1])
         above = here
     return roots

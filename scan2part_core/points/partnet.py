@@ -8,17 +8,17 @@ from pathlib import Path
 
 import numpy as np
 
-from scan2part_core.errors import Faults, FormatError, InputError
+from scan2part_core.base.errors import FormatError, InputError, InputErrors
+from scan2part_core.base.ids import is_id
+from scan2part_core.io.archive import search
+from scan2part_core.io.cache import SourceCache
+from scan2part_core.io.files import Pinned, SourceFile, fetch_again, find_file, find_nested, parse_file
+from scan2part_core.io.hdf5 import read_hdf5
+from scan2part_core.io.text import parse_json, parse_lines
 from scan2part_core.points.classes import PARTNET_LEVELS
-from scan2part_core.points.cloud import Parsed
-from scan2part_core.points.hdf5 import read_hdf5
 from scan2part_core.points.sets import Order, Unit
 from scan2part_core.sources.access import ACCESS
-from scan2part_core.sources.archive import search
-from scan2part_core.sources.cache import SourceCache
-from scan2part_core.sources.files import Pinned, SourceFile, fetch_again, find_file, find_nested, parse_file
-from scan2part_core.sources.ids import is_id
-from scan2part_core.sources.text import parse_json, parse_lines
+from scan2part_core.store.clouds import Parsed
 
 FOLDER = "ins_seg_h5"
 ARCHIVE = f"{FOLDER}.zip"
@@ -61,9 +61,9 @@ def locate(folder: Path, category: str, cache: SourceCache) -> dict[str, SourceF
 def order(folder: Path, category: str, cache: SourceCache) -> Order:
     files, usual = locate(folder, category, cache), _beside(folder) / FOLDER / category
     lists = {level: find_level(folder, category, level) for level in PARTNET_LEVELS[category]}
-    mend = f"copy stats/ there from the partnet_dataset repository; or {_DOWNLOAD}"
+    fix = f"copy stats/ there from the partnet_dataset repository; or {_DOWNLOAD}"
     faults = [
-        InputError(_beside(folder) / "stats" / level_name(category, level), "it is missing", mend)
+        InputError(_beside(folder) / "stats" / level_name(category, level), "it is missing", fix)
         for level, file in lists.items()
         if not file
     ]
@@ -75,7 +75,7 @@ def order(folder: Path, category: str, cache: SourceCache) -> Order:
     if faults := faults + [
         InputError(usual / name, "it is missing, though its twin is there", _DOWNLOAD) for name in absent
     ]:
-        raise Faults(faults)
+        raise InputErrors(faults)
 
     classes = {str(level): parse_file(file, parse_level, fetch_again()) for level, file in lists.items() if file}
     pairs = {f"{category}-{stem}": {kind: files[f"{stem}.{kind}"] for kind in ("h5", "json")} for stem in stems}

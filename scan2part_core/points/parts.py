@@ -2,12 +2,12 @@
 
 from functools import lru_cache, partial
 
-from scan2part_core.dataset import Dataset
-from scan2part_core.points.cloud import Parsed
+from scan2part_core.dataset.version import Dataset
+from scan2part_core.labels.labelled import View
+from scan2part_core.labels.taxonomy import LEVELS
 from scan2part_core.points.sets import Order, Unit
 from scan2part_core.store.artifacts import Store
-from scan2part_core.taxonomy import LEVELS
-from scan2part_core.voxels.labelled import View
+from scan2part_core.store.clouds import Parsed
 
 
 def order(dataset: Dataset, size_cm: int, view: View) -> Order:

@@ -3,16 +3,15 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from scan2part_core.dataset import open_dataset
-from scan2part_core.executor import Executor
-from scan2part_core.home import Home
+from scan2part_core.base.progress import Progress, silent
+from scan2part_core.config.home import Home
+from scan2part_core.config.settings import SourceSettings
+from scan2part_core.dataset.version import open_dataset
+from scan2part_core.io.cache import SourceCache
+from scan2part_core.labels.labelled import View
 from scan2part_core.points import partnet, parts, s3dis, scannet
 from scan2part_core.points.sets import Order, PointSet, make_set
-from scan2part_core.progress import Progress, silent
-from scan2part_core.settings import SourceSettings
-from scan2part_core.sources.cache import SourceCache
 from scan2part_core.store.lock import writing
-from scan2part_core.voxels.labelled import View
 
 
 @dataclass(frozen=True)
@@ -31,7 +30,7 @@ def prepare(home: Home, wanted: Wanted, progress: Progress = silent) -> PointSet
     settings = home.settings()
     store = home.store(settings.store)
     order = _order(home, settings.sources, wanted, SourceCache(home.cache, progress))
-    with writing(home, store, progress), Executor.of(settings.compute, store, progress) as executor:
+    with writing(home.path, store, progress), settings.compute.executor(store, progress) as executor:
         return make_set(order, store, executor)
 
 

@@ -7,16 +7,16 @@ from pathlib import Path
 
 import numpy as np
 
-from scan2part_core.errors import InputError
+from scan2part_core.base.errors import InputError, error_context
+from scan2part_core.config.settings import SourceSettings
+from scan2part_core.io.archive import Archive, Member, find_archives
+from scan2part_core.io.cache import SourceCache
+from scan2part_core.io.files import Pinned, SourceFile, fetch_again, find_file
 from scan2part_core.points.classes import S3DIS
-from scan2part_core.points.cloud import Parsed, check_extent
 from scan2part_core.points.s3dis_text import parse_rows
 from scan2part_core.points.sets import Order, Unit
-from scan2part_core.settings import SourceSettings
 from scan2part_core.sources.access import how_to_get
-from scan2part_core.sources.archive import Archive, Member, find_archives
-from scan2part_core.sources.cache import SourceCache
-from scan2part_core.sources.files import Pinned, SourceFile, blaming, fetch_again, find_file
+from scan2part_core.store.clouds import Parsed, check_extent
 
 RELEASE = "Stanford3dDataset_v1.2_Aligned_Version"
 SIMULATED = "simulated"
@@ -94,7 +94,7 @@ def read_room(room: str, files: Mapping[str, Pinned]) -> Parsed:
         for done, numbers in ("repaired", rows.repaired), ("dropped", rows.dropped):
             notes += [f"{room}: {done} line {number} of Annotations/{role}" for number in numbers]
     values, instance = np.concatenate(pieces), np.repeat(np.arange(len(pieces)), list(map(len, pieces)))
-    with blaming(Path(file.file.name).parent, fetch_again(room)):
+    with error_context(Path(file.file.name).parent, fetch_again(room)):
         check_extent(values[:, :3])
     rgb, levels = values[:, 3:].round().astype(np.uint8), {"1": (np.take(labels, instance), instance)}
     return Parsed({room: len(values)}, values[:, :3], rgb, levels, _is_simulated(room), notes)

@@ -9,9 +9,9 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import csv
 
-from scan2part_core import limits
-from scan2part_core.errors import FormatError
-from scan2part_core.sources.text import parse_text
+from scan2part_core.base import limits
+from scan2part_core.base.errors import FormatError
+from scan2part_core.io.text import parse_text
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f]")
 _MOST_BAD_LINES = 20  # the real files have at most one each

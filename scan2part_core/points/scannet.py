@@ -7,19 +7,18 @@ from pathlib import Path
 
 import numpy as np
 
-from scan2part_core.build.split_plan import parse_scan_list
-from scan2part_core.errors import Faults, FormatError, InputError
+from scan2part_core.base.errors import FormatError, InputError, InputErrors
+from scan2part_core.base.ids import room_of
+from scan2part_core.config.settings import SourceSettings
+from scan2part_core.io.cache import SourceCache
+from scan2part_core.io.files import Pinned, SourceFile, fetch_again, find_nested, parse_file
+from scan2part_core.io.ply import parse_ply
+from scan2part_core.io.text import parse_json, parse_lines, parse_scan_list
 from scan2part_core.points.classes import SCANNET
-from scan2part_core.points.cloud import Parsed, check_extent
 from scan2part_core.points.sets import Order, Unit
-from scan2part_core.settings import SourceSettings
 from scan2part_core.sources import scannet
 from scan2part_core.sources.access import ACCESS
-from scan2part_core.sources.cache import SourceCache
-from scan2part_core.sources.files import Pinned, SourceFile, fetch_again, find_nested, parse_file
-from scan2part_core.sources.ids import room_of
-from scan2part_core.sources.ply import parse_ply
-from scan2part_core.sources.text import parse_json, parse_lines
+from scan2part_core.store.clouds import Parsed, check_extent
 
 SEGMENTS = "_vh_clean_2.0.010000.segs.json"
 AGGREGATION = ".aggregation.json"
@@ -58,7 +57,7 @@ def chosen_scans(folder: Path, settings: SourceSettings) -> tuple[dict[str, str]
 
 def order(folder: Path, settings: SourceSettings, cache: SourceCache) -> Order:
     if absent := [_absent(folder / name) for name in (*LISTS.values(), TABLE) if not find_list(folder, name)]:
-        raise Faults(absent)
+        raise InputErrors(absent)
     table = parse_file(_require(folder, TABLE), parse_table, fetch_again())
     chosen, left_out = chosen_scans(folder, settings)
     located, faults = dict[str, dict[str, SourceFile]](), list[InputError]()
@@ -88,18 +87,18 @@ def hidden_scans(folder: Path) -> dict[str, SourceFile]:
     """The meshes of the benchmark's own test scans, which have no labels."""
     scenes = sorted(path.name for path in (folder / "scans_test").glob("scene*"))
     meshes = {scene: find_nested(folder, ["scans_test"], f"{scene}/{scene}{scannet.MESH}") for scene in scenes}
-    mend = "fetch the test scans' meshes with ScanNet's own script"
+    fix = "fetch the test scans' meshes with ScanNet's own script"
     if absent := [scene for scene, mesh in meshes.items() if not mesh]:
-        raise InputError(folder / "scans_test" / absent[0], f"it has no {absent[0]}{scannet.MESH}", mend)
+        raise InputError(folder / "scans_test" / absent[0], f"it has no {absent[0]}{scannet.MESH}", fix)
     if not meshes:
-        raise InputError(folder / "scans_test", "it is missing or holds no scan", mend)
+        raise InputError(folder / "scans_test", "it is missing or holds no scan", fix)
     return {scene: mesh for scene, mesh in meshes.items() if mesh}
 
 
 def read_scan(scene: str, files: Mapping[str, Pinned], table: Mapping[str, int]) -> Parsed:
-    mend = fetch_again(scene)
-    xyz, rgb, simulated = files[scannet.MESH].parse(parse_vertices, mend)
-    segments, groups = files[SEGMENTS].parse(parse_segments, mend), files[AGGREGATION].parse(parse_aggregation, mend)
+    fix = fetch_again(scene)
+    xyz, rgb, simulated = files[scannet.MESH].parse(parse_vertices, fix)
+    segments, groups = files[SEGMENTS].parse(parse_segments, fix), files[AGGREGATION].parse(parse_aggregation, fix)
     mesh_name, segments_name, groups_name = (files[suffix].file.name for suffix in SUFFIXES)
     if len(segments) != len(xyz):
         cause = f"it has {len(segments):,} entries, but {mesh_name} has {len(xyz):,} vertices"
@@ -198,5 +197,5 @@ def _incomplete(folder: Path, scene: str, suffix: str) -> InputError:
     if (folder / "scans_test" / scene).is_dir():
         cause = f"{scene} is one of ScanNet's test scans, which have no labels to train or score on"
         return InputError(path, cause, "take it off the list; `scan2part predict` and `submit` label such scans")
-    mend = f'{_DOWNLOAD}; or add "{scene}" to [sources] exclude, or set [sources] scenes = "present"'
-    return InputError(path, "it is missing, though ScanNet lists this scan", mend)
+    fix = f'{_DOWNLOAD}; or add "{scene}" to [sources] exclude, or set [sources] scenes = "present"'
+    return InputError(path, "it is missing, though ScanNet lists this scan", fix)

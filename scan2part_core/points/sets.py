@@ -6,16 +6,16 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from scan2part_core.digest import digest_values
-from scan2part_core.errors import Faults, InputError, Scan2PartError
-from scan2part_core.executor import Executor
-from scan2part_core.points.cloud import Cloud, Parsed, put_clouds, read_clouds
+from scan2part_core.base.digest import digest_values
+from scan2part_core.base.errors import InputError, InputErrors, Scan2PartError
+from scan2part_core.base.executor import Executor
 from scan2part_core.store.artifacts import Damaged, Record, Store
+from scan2part_core.store.clouds import Cloud, Parsed, put_clouds, read_clouds
 
 REVISION = 1
 """Raise it whenever the same sources would give other points."""
 KINDS = SETS, CLOUDS = "pointsets", "points"
-MEND = "train or evaluate an experiment on these points, which prepares them again from their sources"
+FIX = "train or evaluate an experiment on these points, which prepares them again from their sources"
 _MANIFEST = "set.json"
 
 
@@ -93,7 +93,7 @@ class PointSet:
 
 
 def make_set(order: Order, store: Store, executor: Executor) -> PointSet:
-    """Store what is not stored yet. A bad file stops no other, but no set is made until it is mended."""
+    """Store what is not stored yet. A bad file stops no other, but no set is made until it is fixed."""
     if not order.units and not order.faults:
         raise Scan2PartError(f"[sources] scenes and exclude leave nothing of {order.name}. Change those keys.")
     units = {
@@ -103,7 +103,7 @@ def make_set(order: Order, store: Store, executor: Executor) -> PointSet:
     tasks = [(store, name, unit.parse) for name, unit in units.items() if name not in records]
     outcomes = executor.map(f"Preparing {order.name}", _make, tasks)
     if faults := [*order.faults, *(outcome for outcome in outcomes if isinstance(outcome, InputError))]:
-        raise Faults(faults)
+        raise InputErrors(faults)
     records |= {outcome.name: outcome for outcome in outcomes if isinstance(outcome, Record)}
 
     metas = {name: records[name].meta for name in units}

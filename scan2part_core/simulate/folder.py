@@ -12,23 +12,22 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from scan2part_core.digest import digest_bytes
-from scan2part_core.errors import InputError
-from scan2part_core.sources.files import blaming
+from scan2part_core.base.digest import digest_bytes
+from scan2part_core.base.errors import InputError, error_context
 
 MARKER = "SIMULATED"
 ANNOTATIONS = "scan2cad/full_annotations.json"
 _DIGESTS, _STAGING, _LOCK = ".simulated-files.json", ".simulating", ".simulating.lock"
 _DESKTOP_LITTER = (".DS_Store", "Thumbs.db", "desktop.ini")
-_MEND = "simulate into a new or empty folder"
+_FIX = "simulate into a new or empty folder"
 
 
 @contextmanager
 def claim(folder: Path) -> Iterator[bool]:
     """Hold a folder that has nothing foreign in it. Yields whether it holds a whole simulation."""
-    with blaming(folder, "simulate into a folder that you can write to, on a disk with room"):
+    with error_context(folder, "simulate into a folder that you can write to, on a disk with room"):
         if folder.exists() and not folder.is_dir():
-            raise InputError(folder, "it is a file", _MEND)
+            raise InputError(folder, "it is a file", _FIX)
         whole = MARKER in (own := _own_files(folder)) and own == _listed(folder).keys()
         folder.mkdir(parents=True, exist_ok=True)
         try:
@@ -73,11 +72,9 @@ def _own_files(folder: Path) -> set[str]:
     listed, own = _listed(folder), set()
     for name in _files(folder):
         if name not in listed or (folder / name).is_symlink():
-            raise InputError(folder, f"it holds {name}, which the simulator did not write", _MEND)
+            raise InputError(folder, f"it holds {name}, which the simulator did not write", _FIX)
         if digest_bytes((folder / name).read_bytes()) != listed[name]:
-            raise InputError(
-                folder, f"{name} has changed since the simulator wrote it", f"{_MEND}, or delete that file"
-            )
+            raise InputError(folder, f"{name} has changed since the simulator wrote it", f"{_FIX}, or delete that file")
         own.add(name)
     return own
 

@@ -7,10 +7,9 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from scan2part_core.geometry.fusion import fuse_frames
+from scan2part_core.geometry.fusion import RgbdFrame, fuse_frames
 from scan2part_core.geometry.mesh import Mesh
 from scan2part_core.simulate.frames import Camera, Frame
-from scan2part_core.sources.sens import RgbdFrame
 
 _SMALLEST_ISLAND = 60  # vertices
 _FLAT_CELL_M, _FLATNESS = 0.045, 0.985  # the mean normal of a flat cell is at least this long

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from scan2part_core.digest import digest_bytes
-from scan2part_core.errors import Faults, InputError, Scan2PartError
-from scan2part_core.executor import Executor
+from scan2part_core.base.digest import digest_bytes
+from scan2part_core.base.errors import InputError, InputErrors, Scan2PartError
+from scan2part_core.base.executor import Executor
+from scan2part_core.base.progress import Progress, silent
 from scan2part_core.geometry.fusion import open3d
-from scan2part_core.progress import Progress, silent
 from scan2part_core.simulate.capture import capture
 from scan2part_core.simulate.folder import ANNOTATIONS, MARKER, claim, replacing
 from scan2part_core.simulate.inventory import Model, draw_inventory
@@ -104,7 +104,7 @@ def _write_sources(folder: Path, tasks: list[_RoomTask], executor: Executor) -> 
     outcomes = executor.map("Simulating rooms", _write_room, tasks)
     rooms = [outcome for outcome in outcomes if isinstance(outcome, _RoomResult)]
     if len(rooms) < len(outcomes):
-        raise Faults(outcome for outcome in outcomes if isinstance(outcome, InputError))
+        raise InputErrors(outcome for outcome in outcomes if isinstance(outcome, InputError))
     records = [record for room in rooms for record in room.records]
     index_lines = [line for room in rooms for line in room.index_lines]
     for name, text in [(ANNOTATIONS, json.dumps(records)), (f"partnet/{INDEX}", "".join(index_lines))]:

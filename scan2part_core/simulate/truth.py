@@ -6,7 +6,7 @@ from zipfile import BadZipFile
 
 import numpy as np
 
-from scan2part_core.errors import InputError
+from scan2part_core.base.errors import InputError
 from scan2part_core.sources.scannet import usual_path
 
 

@@ -1,22 +1,9 @@
 """How each source is obtained: its terms, the credential that follows, and where its files belong."""
 
-from dataclasses import dataclass
 from pathlib import Path
 
-from scan2part_core.errors import InputError
-
-
-@dataclass(frozen=True)
-class Access:
-    title: str
-    form: str
-    variable: str  # of the environment, with the user's credential
-    credential: str
-    files: str
-
-    def by_download(self, source: str) -> str:
-        return f"set {self.variable} to {self.credential}, and run `scan2part download {source} --accept-terms`"
-
+from scan2part_core.base.errors import InputError
+from scan2part_core.io.access import Access
 
 _TOKEN = "a read token of that account (https://huggingface.co/settings/tokens)"
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from itertools import count
 from typing import Any
 
-from scan2part_core import limits
-from scan2part_core.errors import FormatError
-from scan2part_core.sources.text import parse_json
+from scan2part_core.base import limits
+from scan2part_core.base.errors import FormatError
+from scan2part_core.io.text import parse_json
 
 
 @dataclass(frozen=True)

@@ -7,13 +7,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from scan2part_core.errors import FormatError, InputError
+from scan2part_core.base.errors import FormatError, InputError, error_context
+from scan2part_core.base.ids import is_id
+from scan2part_core.io.archive import Archive, Member, find_archives, search
+from scan2part_core.io.cache import SourceCache
+from scan2part_core.io.files import Missing, SourceFile, fetch_again, find_file, find_nested, parse_file
+from scan2part_core.io.text import parse_json, parse_lines
 from scan2part_core.sources.access import how_to_get
-from scan2part_core.sources.archive import Archive, Member, find_archives, search
-from scan2part_core.sources.cache import SourceCache
-from scan2part_core.sources.files import Missing, SourceFile, blaming, fetch_again, find_file, find_nested, parse_file
-from scan2part_core.sources.ids import is_id
-from scan2part_core.sources.text import parse_json, parse_lines
 
 INDEX = "all_valid_anno_info.txt"
 TREE = "result_after_merging.json"
@@ -121,11 +121,11 @@ def usual_folder(folder: Path, anno_id: str) -> Path:
 
 def find(folder: Path, annotation: Annotation) -> dict[str, SourceFile]:
     """A loose annotation's two trees and every mesh in its `objs/`, each under its file name."""
-    mend = fetch_again(annotation.model_id)
+    fix = fetch_again(annotation.model_id)
     if not (tree := find_nested(folder, _NESTINGS, f"{annotation.anno_id}/{TREE}")):
         cause = f"it is missing, though PartNet lists it for model {annotation.model_id}"
-        raise Missing(usual_folder(folder, annotation.anno_id) / TREE, cause, mend)
-    with blaming(objs := tree.name.removesuffix(TREE) + "objs", mend):
+        raise Missing(usual_folder(folder, annotation.anno_id) / TREE, cause, fix)
+    with error_context(objs := tree.name.removesuffix(TREE) + "objs", fix):
         names = sorted(name for name in os.listdir(objs) if is_piece(name))  # noqa: PTH208 - for speed
         if not names:
             raise FormatError("it holds no mesh")

@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from scan2part_core.errors import FormatError, InputError
+from scan2part_core.base.errors import FormatError, InputError
+from scan2part_core.base.ids import is_id
 from scan2part_core.geometry.transforms import from_trs
-from scan2part_core.sources.archive import find_archives, search
-from scan2part_core.sources.cache import SourceCache
-from scan2part_core.sources.files import SourceFile, fetch_again, find_file, find_nested
-from scan2part_core.sources.ids import is_id
-from scan2part_core.sources.text import parse_json
+from scan2part_core.io.archive import find_archives, search
+from scan2part_core.io.cache import SourceCache
+from scan2part_core.io.files import SourceFile, fetch_again, find_file, find_nested
+from scan2part_core.io.text import parse_json
 
 ANNOTATIONS = "full_annotations.json"
 MEMBERS = re.compile(rf"(?:^|/)(?P<owner>(?P<role>{re.escape(ANNOTATIONS)}))\Z")

@@ -1,27 +1,20 @@
 """ScanNet v2: a scan's coloured mesh and its NYU40 labels."""
 
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from scan2part_core.errors import FormatError, InputError
+from scan2part_core.base.errors import FormatError, InputError
 from scan2part_core.geometry.mesh import Mesh
-from scan2part_core.sources.files import Pinned, SourceFile, fetch_again, find_nested
-from scan2part_core.sources.ply import parse_ply
+from scan2part_core.geometry.scan import Scan
+from scan2part_core.io.files import Pinned, SourceFile, fetch_again, find_nested
+from scan2part_core.io.ply import parse_ply
 
 MESH = "_vh_clean_2.ply"
 LABELS = "_vh_clean_2.labels.ply"
 FRAMES = ".sens"
 _NESTINGS = ("scans", "", "v2/scans", "scannet/scans", "scans/scans")
 _NYU40_FLOOR, _RAW_FLOOR = 2, 3
-
-
-@dataclass(frozen=True)
-class Scan:
-    mesh: Mesh  # metres
-    rgb: np.ndarray  # uint8 [V, 3]
-    nyu40: np.ndarray  # uint8 [V]
 
 
 def usual_path(folder: Path, scene: str, suffix: str) -> Path:
@@ -33,11 +26,11 @@ def find(folder: Path, scene: str, suffix: str) -> SourceFile | None:
 
 
 def read_scan(scene: str, mesh_file: Pinned, labels_file: Pinned | None) -> Scan:
-    mend = fetch_again(scene)
-    mesh, rgb = mesh_file.parse(_parse_mesh, mend)
+    fix = fetch_again(scene)
+    mesh, rgb = mesh_file.parse(_parse_mesh, fix)
     if not labels_file:
         return Scan(mesh, rgb, np.zeros(len(rgb), np.uint8))
-    labels = labels_file.parse(_parse_labels, mend)
+    labels = labels_file.parse(_parse_labels, fix)
     if len(labels) != len(rgb):
         cause = f"it has {len(labels):,} vertices, but {mesh_file.file.name} has {len(rgb):,}"
         raise InputError(labels_file.file.name, cause, "download both files again, from the same release")
@@ -46,7 +39,7 @@ def read_scan(scene: str, mesh_file: Pinned, labels_file: Pinned | None) -> Scan
         raise InputError(labels_file.file.name, cause, "download this file from ScanNet v2")
     if mesh_file.digest == labels_file.digest and _colours_stand_for(labels, rgb):
         cause = "it is a copy of the label file, whose colours stand for the labels and are not the room's"
-        raise InputError(mesh_file.file.name, cause, mend)
+        raise InputError(mesh_file.file.name, cause, fix)
     return Scan(mesh, rgb, np.where((labels > 0) & (labels <= 40), labels, 0).astype(np.uint8))
 
 

@@ -4,10 +4,10 @@ import re
 from collections.abc import Collection
 from pathlib import Path
 
-from scan2part_core.errors import InputError
-from scan2part_core.sources.archive import Member, find_archives, search
-from scan2part_core.sources.cache import SourceCache
-from scan2part_core.sources.files import SourceFile, find_nested
+from scan2part_core.base.errors import InputError
+from scan2part_core.io.archive import Member, find_archives, search
+from scan2part_core.io.cache import SourceCache
+from scan2part_core.io.files import SourceFile, find_nested
 
 MESH = "models/model_normalized.obj"
 MEMBERS = re.compile(rf"(?:^|/)(?P<owner>[^/]+/[^/]+)/(?P<role>{re.escape(MESH)})\Z")

@@ -13,8 +13,8 @@ from typing import Any
 import fsspec
 from fsspec.implementations.local import LocalFileSystem
 
-from scan2part_core.digest import digest_bytes, digest_values
-from scan2part_core.errors import InputError, Scan2PartError
+from scan2part_core.base.digest import digest_bytes, digest_values
+from scan2part_core.base.errors import InputError, Scan2PartError
 
 FORMAT = 1
 """The layout of everything in a store."""
@@ -190,8 +190,8 @@ class Store:
             if isinstance(error, FileNotFoundError) and done != "written":
                 raise
             cause = f"it cannot be {done}: {error.strerror or error}"
-            mend = "check the store's free space, permissions and address, and run again; finished work is kept"
-            raise StoreError(InputError(self.locate(name), cause, mend)) from None
+            fix = "check the store's free space, permissions and address, and run again; finished work is kept"
+            raise StoreError(InputError(self.locate(name), cause, fix)) from None
 
 
 def _raise_unless_absent(error: OSError) -> None:

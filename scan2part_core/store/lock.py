@@ -6,14 +6,13 @@ from pathlib import Path
 
 from filelock import BaseFileLock, FileLock, Timeout
 
-from scan2part_core.errors import InputError
-from scan2part_core.home import Home
-from scan2part_core.progress import Progress
+from scan2part_core.base.errors import InputError
+from scan2part_core.base.progress import Progress
 from scan2part_core.store.artifacts import Store
 
 
 @contextmanager
-def writing(home: Home, store: Store, progress: Progress) -> Iterator[None]:
+def writing(home: Path, store: Store, progress: Progress) -> Iterator[None]:
     """Wait for any other build or clean-up of this store to end, and keep them out meanwhile."""
     lock = _lock(home, store)
     try:
@@ -33,7 +32,7 @@ def writing(home: Home, store: Store, progress: Progress) -> Iterator[None]:
         lock.release()
 
 
-def being_written(home: Home, store: Store) -> bool:
+def being_written(home: Path, store: Store) -> bool:
     try:
         with _lock(home, store).acquire(blocking=False):
             return False
@@ -41,5 +40,5 @@ def being_written(home: Home, store: Store) -> bool:
         return True
 
 
-def _lock(home: Home, store: Store) -> BaseFileLock:
-    return FileLock((home.path if "://" in store.url else Path(store.url)) / ".lock", thread_local=False)
+def _lock(home: Path, store: Store) -> BaseFileLock:
+    return FileLock((home if "://" in store.url else Path(store.url)) / ".lock", thread_local=False)

@@ -6,8 +6,8 @@ from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
-from scan2part_core.digest import digest_values
-from scan2part_core.errors import InputError, Scan2PartError
+from scan2part_core.base.digest import digest_values
+from scan2part_core.base.errors import InputError, Scan2PartError
 from scan2part_core.store.artifacts import Store
 
 LATEST = "latest"
@@ -139,15 +139,15 @@ class Versions:
             except InputError as fault:
                 faults.append(fault)
         return faults + [
-            InputError(self.store.locate(f"versions/{version}.json"), "it is missing", mend)
-            for version, mend in named.items()
+            InputError(self.store.locate(f"versions/{version}.json"), "it is missing", fix)
+            for version, fix in named.items()
             if f"versions/{version}" not in stored
         ]
 
     def _tagged(self, tag: str) -> str:
         if not (record := self.store.record(f"tags/{tag}")):
-            mend = f"run `scan2part tag {tag} VERSION --move`, or `scan2part tag {tag} --delete`"
-            raise InputError(self.store.locate(f"tags/{tag}.json"), "it is corrupt", mend)
+            fix = f"run `scan2part tag {tag} VERSION --move`, or `scan2part tag {tag} --delete`"
+            raise InputError(self.store.locate(f"tags/{tag}.json"), "it is corrupt", fix)
         return record.meta["version"]
 
     def _log(self) -> list[str]:

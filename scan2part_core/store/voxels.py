@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from scan2part_core.errors import Scan2PartError
+from scan2part_core.base.errors import Scan2PartError
 from scan2part_core.store.arrays import chunk_rows, put_arrays, read_array, read_attributes
 from scan2part_core.store.artifacts import Record, Store
 from scan2part_core.voxels.columns import COLUMNS, PlacedPart, Voxels

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from scan2part_core.dataset import Dataset
-from scan2part_core.taxonomy import BENCHMARK_LEVELS
+from scan2part_core.dataset.version import Dataset
+from scan2part_core.labels.taxonomy import BENCHMARK_LEVELS
 
 
 @dataclass(frozen=True)

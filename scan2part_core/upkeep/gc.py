@@ -6,13 +6,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from scan2part_core.dataset import Dataset
-from scan2part_core.errors import Faults, FormatError, InputError
-from scan2part_core.home import Home
+from scan2part_core.base.errors import FormatError, InputError, InputErrors, error_context
+from scan2part_core.base.progress import Progress, silent
+from scan2part_core.config.home import Home
+from scan2part_core.dataset.version import Dataset
+from scan2part_core.io.text import parse_json
 from scan2part_core.points import sets
-from scan2part_core.progress import Progress, silent
-from scan2part_core.sources.files import blaming
-from scan2part_core.sources.text import parse_json
 from scan2part_core.store.artifacts import Damaged, Store
 from scan2part_core.store.lock import writing
 from scan2part_core.store.versions import Versions
@@ -53,7 +52,7 @@ def find_garbage(home: Home) -> Garbage:
 def collect(home: Home, progress: Progress = silent) -> Garbage:
     """Wait for any build, then remove the garbage. Versions go first, so a kill leaves every listed one whole."""
     store = home.store()
-    with writing(home, store, progress):
+    with writing(home.path, store, progress):
         garbage = find_garbage(home)
         names = [*(f"versions/{version}" for version in garbage.versions), *garbage.artifacts]
         for done, name in enumerate(names, 1):
@@ -70,7 +69,7 @@ def _stored(store: Store) -> list[str]:
 def _kept(home: Home, versions: Versions) -> dict[str, list[str]]:
     settings, reasons = home.settings(), defaultdict[str, list[str]](list)
     if faults := versions.faults():
-        raise Faults(faults)
+        raise InputErrors(faults)
     if latest := versions.latest():
         if latest.home != str(home.path) and not Path(versions.store.url).is_relative_to(home.path):
             cause = f"its latest version was built from {latest.home}, whose models and settings are not known here"
@@ -94,7 +93,7 @@ def _kept(home: Home, versions: Versions) -> dict[str, list[str]]:
 def _trained_on(home: Home) -> Iterator[tuple[str, str]]:
     """Each model's name, with the id of its version or point set."""
     for file in sorted(home.models.glob("*/**/model.json")):
-        with blaming(file, "restore it or delete that model, so that the version it was trained on can be told"):
+        with error_context(file, "restore it or delete that model, so that the version it was trained on can be told"):
             record = parse_json(file.read_bytes())
             if not isinstance(record, dict) or "dataset" not in record:
                 raise FormatError("it names no dataset")

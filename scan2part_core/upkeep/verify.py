@@ -5,20 +5,20 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from scan2part_core.build.align_shape import ShapeFiles, read_shape_files
-from scan2part_core.build.catalog import join
-from scan2part_core.build.sources import Sources
-from scan2part_core.build.voxelize_scan import read_scan_files
-from scan2part_core.dataset import Dataset
-from scan2part_core.errors import Faults, InputError
-from scan2part_core.executor import Executor
-from scan2part_core.home import Home
+from scan2part_core.base.errors import InputError, InputErrors
+from scan2part_core.base.executor import Executor
+from scan2part_core.base.progress import Progress, silent
+from scan2part_core.config.home import Home
+from scan2part_core.dataset.version import Dataset
+from scan2part_core.io.cache import SourceCache
+from scan2part_core.io.files import Pinned, fetch_again
+from scan2part_core.io.sens import read_frames
 from scan2part_core.points import sets
-from scan2part_core.progress import Progress, silent
-from scan2part_core.sources.cache import SourceCache
-from scan2part_core.sources.files import Pinned, fetch_again
 from scan2part_core.sources.scannet import FRAMES
-from scan2part_core.sources.sens import read_frames
+from scan2part_core.stages.align_shape import ShapeFiles, read_shape_files
+from scan2part_core.stages.catalog import join
+from scan2part_core.stages.sources import Sources
+from scan2part_core.stages.voxelize_scan import read_scan_files
 from scan2part_core.store.artifacts import Damaged, Store, StoreError
 from scan2part_core.store.versions import Versions
 
@@ -36,22 +36,22 @@ def verify(home: Home, *, sources: bool = True, store: bool = True, progress: Pr
     """A damaged artifact is marked, so that the next build that needs it makes it again."""
     settings, verified = home.settings(), Verified()
     opened = home.store(settings.store)
-    with Executor.of(settings.compute, opened, progress) as executor:
+    with settings.compute.executor(opened, progress) as executor:
         if sources:
             with tempfile.TemporaryDirectory() as nothing_remembered:
                 cache, frames = SourceCache(Path(nothing_remembered), progress), settings.voxels.geometry == "frames"
                 _verify_sources(Sources(home, settings.sources, cache, frames=frames), executor, verified)
         if store:
             _verify_store(opened, executor, verified)
-    verified.faults = Faults(verified.faults).faults
+    verified.faults = InputErrors(verified.faults).faults
     return verified
 
 
 def _verify_sources(sources: Sources, executor: Executor, verified: Verified) -> None:
     try:
         verified.faults += join(sources).faults
-    except (InputError, Faults) as fatal:  # without an index, there is no telling which files are needed
-        verified.faults += fatal.faults if isinstance(fatal, Faults) else [fatal]
+    except (InputError, InputErrors) as fatal:  # without an index, there is no telling which files are needed
+        verified.faults += fatal.faults if isinstance(fatal, InputErrors) else [fatal]
         return
     scans, shapes = list(sources.pinned("scannet").items.items()), list(ShapeFiles.of(sources).values())
     results = executor.map("Reading scans", _read_scan, scans, batch=128)
@@ -78,10 +78,10 @@ def _verify_store(store: Store, executor: Executor, verified: Verified) -> None:
     verified.artifacts = len(names)
     for faults in executor.map("Checking the store", _check, [(store, name) for name in sorted(names)], batch=512):
         verified.faults += faults if isinstance(faults, list) else [faults]
-    mend = "restore it, or build again; an older version needs its own settings and sources, or else `gc`"
+    fix = "restore it, or build again; an older version needs its own settings and sources, or else `gc`"
     of_points = tuple(store.locate(f"{kind}/") for kind in sets.KINDS)
     verified.faults = [
-        InputError(bad.file, bad.cause, sets.MEND if bad.file.startswith(of_points) else mend)
+        InputError(bad.file, bad.cause, sets.FIX if bad.file.startswith(of_points) else fix)
         if isinstance(bad, Damaged)
         else bad
         for bad in verified.faults

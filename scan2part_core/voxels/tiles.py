@@ -9,8 +9,8 @@ from math import floor
 
 import numpy as np
 
-from scan2part_core import limits
-from scan2part_core.errors import FormatError
+from scan2part_core.base import limits
+from scan2part_core.base.errors import FormatError
 from scan2part_core.geometry.triangles import area, box, corners, kernel
 
 SIDE = 16

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from scan2part_core import limits
-from scan2part_core.errors import FormatError
+from scan2part_core.base import limits
+from scan2part_core.base.errors import FormatError
 from scan2part_core.geometry.mesh import Mesh
+from scan2part_core.geometry.scan import Scan
 from scan2part_core.geometry.triangles import areas, bounds, kernel
-from scan2part_core.sources.scannet import Scan
 from scan2part_core.voxels.columns import NYU40_STRUCTURE, Voxels, among
 from scan2part_core.voxels.distance import observe
 from scan2part_core.voxels.reach import reach

@@ -7,11 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
-from scan2part_core.alignment.fit import align
-from scan2part_core.alignment.surface import Surface
-from scan2part_core.checks import REJECTED_RESIDUAL
+from scan2part_core.geometry.alignment.fit import align
 from scan2part_core.geometry.mesh import Mesh
+from scan2part_core.geometry.surface import Surface
 from scan2part_core.geometry.transforms import affine, apply, from_trs
+from scan2part_core.stages.checks import REJECTED_RESIDUAL
 from tests import oracle, real, tiny
 
 USUAL = np.diag([-1.0, 1, -1])

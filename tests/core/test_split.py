@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from scan2part_core import Scan2PartError, balanced_split
-from scan2part_core.split import listed_split
+from scan2part_core.labels.split import listed_split
 
 
 def rooms_of(frame):

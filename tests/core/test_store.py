@@ -9,7 +9,7 @@ import zarr
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from scan2part_core.errors import Scan2PartError
+from scan2part_core.base.errors import Scan2PartError
 from scan2part_core.store.arrays import put_arrays, read_array
 from scan2part_core.store.artifacts import Damaged, Store
 from scan2part_core.store.tables import ensure_table

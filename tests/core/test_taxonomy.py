@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from scan2part_core import Scan2PartError, Taxonomy, prune_taxonomy
-from scan2part_core.paper_classes import paper_taxonomy
+from scan2part_core.labels.paper_classes import paper_taxonomy
 
 COUNTS = {
     "Chair/back/surface": 10,

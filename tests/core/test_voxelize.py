@@ -6,9 +6,9 @@ import trimesh
 from hypothesis import given
 from hypothesis import strategies as st
 
-from scan2part_core.errors import FormatError
+from scan2part_core.base.errors import FormatError
 from scan2part_core.geometry.mesh import Mesh
-from scan2part_core.sources.scannet import Scan
+from scan2part_core.geometry.scan import Scan
 from scan2part_core.voxels.voxelize import NO_FURNITURE, Furniture, check_limits, voxelize
 from tests import oracle, tiny
 

@@ -2,9 +2,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from scan2part_core.download import host
-from scan2part_core.home import Home
-from scan2part_core.settings import SOURCES
+from scan2part_core.config.home import Home
+from scan2part_core.config.settings import SOURCES
+from scan2part_core.io import http as host
 from tests import tiny
 from tests.download.hosts import LINK, TOKEN, Server, published
 

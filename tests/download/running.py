@@ -2,7 +2,7 @@
 
 from click.testing import CliRunner
 
-from scan2part_core.settings import SOURCES
+from scan2part_core.config.settings import SOURCES
 from scan2part_pipelines.cli import main
 from tests.sources.zips import tree
 

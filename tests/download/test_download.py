@@ -8,10 +8,10 @@ import traceback
 import pytest
 
 from scan2part_core import open_dataset
-from scan2part_core.build.build import Build
+from scan2part_core.base.errors import InputErrors, Scan2PartError
+from scan2part_core.config.settings import SOURCES
 from scan2part_core.download import fetch_for_build
-from scan2part_core.errors import Faults, Scan2PartError
-from scan2part_core.settings import SOURCES
+from scan2part_core.stages.build import Build
 from scan2part_pipelines.graph import define
 from scan2part_pipelines.launch import launch
 from scan2part_pipelines.outline import Outline
@@ -147,10 +147,10 @@ def test_without_leave_every_absent_source_is_explained_once(home, hosts, monkey
         for variable in ("HF_TOKEN", "SCANNET_URL", "SCAN2CAD_URL"):
             monkeypatch.delenv(variable)
     build = Build(home)
-    with pytest.raises(Faults) as caught:
+    with pytest.raises(InputErrors) as caught:
         fetch_for_build(build.sources, "scan2cad", build.settings.download, attended=lack != "a person")
     assert [fault.file for fault in caught.value.faults] == [str(home.path / "sources" / name) for name in SOURCES]
-    assert all("https://" in fault.mend and "--accept-terms" in fault.mend for fault in caught.value.faults)
+    assert all("https://" in fault.fix and "--accept-terms" in fault.fix for fault in caught.value.faults)
     assert not hosts.front.requests and not (home.path / "sources").exists()
 
 

@@ -7,8 +7,9 @@ import time
 
 import pytest
 
-from scan2part_core.download import host, transfer
-from scan2part_core.errors import Faults
+from scan2part_core.base.errors import InputErrors
+from scan2part_core.io import http as host
+from scan2part_core.io import transfer
 from tests import tiny
 from tests.download.hosts import INDEX, LINK, PARTNET, SHAPENET
 from tests.download.running import assert_all_true, download, final_files
@@ -144,7 +145,7 @@ def test_a_kill_leaves_no_half_file_or_shape_and_a_rerun_goes_on(home, hosts, lo
     assert "partnet/data_v0/101/objs/new-6.obj" in final_files(home)
     assert_all_true(home, local)
     assert download(home, "scannet", "shapenet").exit_code == 0
-    with pytest.raises(Faults, match="101"):
+    with pytest.raises(InputErrors, match="101"):
         tiny.build(home)
 
     started = time.time_ns()

@@ -4,9 +4,9 @@ import resource
 import pytest
 from click.testing import CliRunner
 
-from scan2part_core.errors import Scan2PartError
+from scan2part_core.base.errors import Scan2PartError
 from scan2part_core.export.folder import export
-from scan2part_pipelines.cli import showing
+from scan2part_pipelines.cli import view as showing
 from tests import tiny
 
 FIRST, SECOND = tiny.SCENES[:2]

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import trimesh
 
-from scan2part_core.errors import Faults
+from scan2part_core.base.errors import InputErrors
 from scan2part_core.export.folder import export
 from tests import tiny
 
@@ -118,7 +118,7 @@ def test_scannet_refuses_other_scans_than_the_versions_and_exports_the_rest(tmp_
     tiny.mesh_file(sources, missing).unlink()
     tiny.annotations_file(sources).unlink()  # only ScanNet is needed
 
-    with pytest.raises(Faults) as raised:
+    with pytest.raises(InputErrors) as raised:
         export(home, dataset, "scannet", tmp_path / "out")
     assert [(fault.file, fault.cause) for fault in raised.value.faults] == [
         (str(tiny.mesh_file(sources, changed)), "it, or its label file, is not what this version was built from"),

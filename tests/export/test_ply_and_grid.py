@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 import trimesh
 
-from scan2part_core.export.grid import at_rows, normals, rows_at
-from scan2part_core.export.ply import ply_bytes
+from scan2part_core.io.ply_writer import ply_bytes
+from scan2part_core.voxels.grid import at_rows, normals, rows_at
 from tests import tiny
 
 

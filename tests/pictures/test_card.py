@@ -8,12 +8,12 @@ import pytest
 from click.testing import CliRunner
 from PIL import Image
 
-from scan2part_core.dataset import Dataset
+from scan2part_core.base.revision import code_revision
+from scan2part_core.dataset.version import Dataset
 from scan2part_core.pictures import card, statistics
 from scan2part_core.pictures.points import Points
 from scan2part_core.pictures.thumbnails import Thumbnail
-from scan2part_core.revision import code_revision
-from scan2part_pipelines.cli import showing
+from scan2part_pipelines.cli import view as showing
 from tests import tiny
 
 

@@ -6,12 +6,12 @@ import pytest
 from click.testing import CliRunner
 from PIL import Image
 
-from scan2part_core.errors import Scan2PartError
+from scan2part_core.base.errors import Scan2PartError
 from scan2part_core.pictures.colours import class_colours
 from scan2part_core.pictures.points import Points
 from scan2part_core.pictures.scan_view import write_view
 from scan2part_core.pictures.viewer import Layer, viewer_page
-from scan2part_pipelines.cli import showing
+from scan2part_pipelines.cli import view as showing
 from tests import tiny
 
 SCENE = tiny.SCENES[0]

@@ -12,7 +12,7 @@ import pytest
 
 from scan2part_assets import runs
 from scan2part_core import open_dataset
-from scan2part_core.build.build import Build
+from scan2part_core.stages.build import Build
 from scan2part_core.store.versions import Versions
 from scan2part_pipelines import automation
 from scan2part_pipelines.graph import define

@@ -11,12 +11,12 @@ import pytest
 from click.testing import CliRunner
 
 from scan2part_core import open_dataset
-from scan2part_core.home import Home
-from scan2part_core.settings import Settings
+from scan2part_core.config.home import Home
+from scan2part_core.config.settings import Settings
 from scan2part_pipelines.cli import main
 from tests import tiny
-from tests.build.test_checks import half_a_room_for_testing
 from tests.pipelines.commands import answer, run
+from tests.stages.test_checks import half_a_room_for_testing
 
 SCENE = tiny.SCENES[2]
 
@@ -93,12 +93,12 @@ def missing_list(home, sources):
 @pytest.mark.parametrize(
     "harm", [cut_off_ply, missing_scan, missing_shape, mistyped_setting, mistyped_schedule, missing_list]
 )
-def test_bad_input_gives_file_cause_and_mend_and_no_version(home, sources, harm):
-    file, cause, mend = harm(home, sources)
+def test_bad_input_gives_file_cause_and_fix_and_no_version(home, sources, harm):
+    file, cause, fix = harm(home, sources)
     told = run(home, "build", status=1).stderr
     [(_, cause_line, mend_line)] = [part.splitlines()[:3] for part in told.split(str(file))[1:]]
     assert cause in cause_line
-    assert mend in mend_line
+    assert fix in mend_line
     assert not home.store().names("versions")
 
 
@@ -179,7 +179,7 @@ def test_gc_stops_at_a_model_whose_version_cannot_be_told(home):
     assert "model.json" in run(home, "gc", "--remove", status=1).stderr
 
 
-def test_verify_lists_every_fault_and_lets_the_next_build_mend_the_store(home, sources):
+def test_verify_lists_every_fault_and_lets_the_next_build_repair_the_store(home, sources):
     dataset = tiny.build(home)[1]
     rotten, lost = (home.path / dataset.zarr_url(scene, 2) / "sdf/c.0" for scene in tiny.SCENES[:2])
     status = rotten.stat()
@@ -230,7 +230,7 @@ def test_gc_is_refused_in_a_home_that_only_reads_the_store(home, tmp_path):
     assert str(home.path) in run(reader, "gc", "--remove", status=1).stderr
 
 
-def test_a_corrupt_tag_or_old_version_can_be_mended(home):
+def test_a_corrupt_tag_or_old_version_can_be_fixed(home):
     old = tiny.build(home)[1].version
     run(home, "tag", "a")
     home.update("taxonomy", threshold=700)

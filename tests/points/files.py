@@ -6,8 +6,8 @@ import json
 import h5py
 import numpy as np
 
-from scan2part_core.export.ply import ply_bytes
-from scan2part_core.home import Home
+from scan2part_core.config.home import Home
+from scan2part_core.io.ply_writer import ply_bytes
 
 RELEASE = "Stanford3dDataset_v1.2_Aligned_Version"
 TABLE = (

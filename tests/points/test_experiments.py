@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
-from scan2part_core.errors import Scan2PartError
-from scan2part_core.export.ply import ply_bytes
+from scan2part_core.base.errors import Scan2PartError
+from scan2part_core.io.ply import parse_ply
+from scan2part_core.io.ply_writer import ply_bytes
 from scan2part_core.simulate import simulate
-from scan2part_core.sources.ply import parse_ply
 from scan2part_pipelines.graph import define
 from scan2part_pipelines.outline import Outline
 from scan2part_training import runs

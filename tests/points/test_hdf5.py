@@ -4,8 +4,8 @@ import struct
 import numpy as np
 import pytest
 
-from scan2part_core.errors import FormatError
-from scan2part_core.points.hdf5 import read_hdf5
+from scan2part_core.base.errors import FormatError
+from scan2part_core.io.hdf5 import read_hdf5
 from tests.points.files import hdf5
 
 

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 import torch
 
-from scan2part_core.errors import Scan2PartError
+from scan2part_core.base.errors import Scan2PartError
 from scan2part_training.points.network import Network
 from scan2part_training.points.operators import Operators, open_operators
 from scan2part_training.points.operators.cpu import NumbaOperators

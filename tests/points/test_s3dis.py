@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import zarr
 
-from scan2part_core.errors import FormatError, Scan2PartError
+from scan2part_core.base.errors import FormatError, Scan2PartError
 from scan2part_core.points import s3dis
 from scan2part_core.points.classes import S3DIS
 from scan2part_core.points.prepare import Wanted, prepare

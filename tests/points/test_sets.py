@@ -5,13 +5,13 @@ import json
 import numpy as np
 import pytest
 
-from scan2part_core.build.split_plan import parse_scan_list
-from scan2part_core.errors import Scan2PartError
+from scan2part_core.base.errors import Scan2PartError
+from scan2part_core.base.ids import room_of
+from scan2part_core.base.progress import silent
+from scan2part_core.io.text import parse_scan_list
 from scan2part_core.points import partnet, scannet
 from scan2part_core.points.classes import PARTNET_LEVELS, SCANNET
 from scan2part_core.points.prepare import Wanted, prepare
-from scan2part_core.progress import silent
-from scan2part_core.sources.ids import room_of
 from scan2part_core.upkeep.gc import collect
 from scan2part_core.upkeep.verify import verify
 from scan2part_training.points import data
@@ -135,6 +135,6 @@ def test_a_damaged_chunk_is_found_and_made_again(tmp_path):
     home = files.new_home(tmp_path, {})
     (tmp_path / "store" / points.entries[-1].artifact / "xyz/c.0.0").unlink()
     [fault] = verify(home, sources=False).faults
-    assert "scene0011_00" in fault.file and "prepares them again" in fault.mend
+    assert "scene0011_00" in fault.file and "prepares them again" in fault.fix
     assert data.open_points(home, PointExperiment(), points.id, silent) == points
     assert np.array_equal(next(points.clouds(home.store(), ["scene0011_00"], "1"))[1].xyz, cloud.xyz)

@@ -36,7 +36,7 @@ def kill_builds(folder, kills, seed=0):
         for each in home, calm:
             each.update("voxels", reach_m=0.05 + number / 1000)
         build = start_build(home)
-        eventually(lambda build=build: being_written(home, home.store()) or build.poll() is not None, 120)
+        eventually(lambda build=build: being_written(home.path, home.store()) or build.poll() is not None, 120)
         if build_s is None:  # the first is left alone, and tells how long one takes
             started = time.monotonic()
             assert build.wait() == 0
@@ -52,7 +52,7 @@ def kill_builds(folder, kills, seed=0):
             continue
         cut_short += 1
         assert not still_running(workers, 30)
-        assert not being_written(home, home.store())
+        assert not being_written(home.path, home.store())
         assert not verify(home, sources=False).faults
         assert answer(home, "build")["version"] == tiny.build(calm)[1].version
         assert not verify(home, sources=False).faults

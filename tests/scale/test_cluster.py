@@ -6,7 +6,7 @@ import psutil
 import pytest
 
 from scan2part_core import Scan2PartError
-from scan2part_core.errors import Faults
+from scan2part_core.base.errors import InputErrors
 from scan2part_core.upkeep.verify import verify
 from tests import tiny
 from tests.pipelines.commands import eventually, free_port
@@ -39,7 +39,7 @@ def test_a_cluster_that_loses_a_worker_publishes_the_same_version(tmp_path, clus
 def test_a_bad_file_comes_back_from_a_worker(home, sources, cluster):
     home.update("compute", scheduler=cluster.scheduler_address)
     tiny.mesh_file(sources, tiny.SCENES[1]).write_text("ply")
-    with pytest.raises(Faults, match=tiny.SCENES[1]):
+    with pytest.raises(InputErrors, match=tiny.SCENES[1]):
         tiny.build(home)
 
 

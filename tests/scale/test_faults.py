@@ -10,9 +10,9 @@ import pytest
 from fsspec.implementations.local import LocalFileSystem
 
 from scan2part_core import Scan2PartError, open_dataset
-from scan2part_core.build.build import Build
-from scan2part_core.build.review import publish
-from scan2part_core.executor import Executor
+from scan2part_core.base.executor import Executor
+from scan2part_core.stages.build import Build
+from scan2part_core.stages.review import publish
 from scan2part_core.upkeep.gc import collect
 from scan2part_core.upkeep.verify import verify
 from tests import tiny

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from scan2part_core.errors import InputError, Scan2PartError
+from scan2part_core.base.errors import InputError, Scan2PartError
 from scan2part_core.simulate import simulate
 from scan2part_core.simulate.folder import ANNOTATIONS, MARKER, claim, replacing
 

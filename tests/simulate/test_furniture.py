@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from scipy.stats import kruskal
 
-from scan2part_core.errors import InputError
+from scan2part_core.base.errors import InputError
 from scan2part_core.simulate import inventory
 from scan2part_core.simulate.furniture.design import Design, Shape, plain_path
 from scan2part_core.simulate.furniture.kinds import CATEGORIES

@@ -8,12 +8,12 @@ import trimesh
 from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
-from scan2part_core.alignment.fit import align
-from scan2part_core.alignment.surface import Surface
-from scan2part_core.errors import InputError
+from scan2part_core.base.errors import InputError
+from scan2part_core.geometry.alignment.fit import align
 from scan2part_core.geometry.mesh import concatenate
+from scan2part_core.geometry.surface import Surface
+from scan2part_core.io.obj import parse_obj
 from scan2part_core.simulate import read_truth
-from scan2part_core.sources.obj import parse_obj
 
 
 def matrix(trs):

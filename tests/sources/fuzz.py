@@ -24,19 +24,19 @@ from pathlib import Path
 
 import numpy as np
 
-from scan2part_core.build.split_plan import parse_scan_list
-from scan2part_core.errors import FormatError, Scan2PartError
+from scan2part_core.base.errors import FormatError, Scan2PartError
+from scan2part_core.config.settings import Settings, parse_toml, validate
+from scan2part_core.io.archive import Archive
+from scan2part_core.io.cache import SourceCache
+from scan2part_core.io.obj import parse_obj
+from scan2part_core.io.ply import parse_ply
+from scan2part_core.io.sens import read_frames
+from scan2part_core.io.text import parse_scan_list
 from scan2part_core.points import partnet as partnet_points
 from scan2part_core.points import scannet as scannet_points
 from scan2part_core.points.s3dis_text import parse_rows
-from scan2part_core.settings import Settings, parse_toml, validate
 from scan2part_core.sources import partnet, scan2cad, scannet
-from scan2part_core.sources.archive import Archive
-from scan2part_core.sources.cache import SourceCache
-from scan2part_core.sources.obj import parse_obj
 from scan2part_core.sources.part_tree import parse_parts
-from scan2part_core.sources.ply import parse_ply
-from scan2part_core.sources.sens import read_frames
 from scan2part_training.protocols import columns
 from scan2part_training.protocols.folders import parse_mask_list
 from tests import tiny
@@ -66,7 +66,7 @@ class InMemory:
     def read_range(self, start, length):
         return self.data[start : start + length]
 
-    def parse(self, parse, mend):
+    def parse(self, parse, fix):
         return parse(self.data)
 
 

@@ -11,11 +11,11 @@ import zipfile
 
 import pytest
 
-from scan2part_core.errors import Faults, FormatError, InputError
-from scan2part_core.sources import zip_format
-from scan2part_core.sources.archive import Archive
-from scan2part_core.sources.cache import SourceCache
-from scan2part_core.sources.files import LooseFile, find_file
+from scan2part_core.base.errors import FormatError, InputError, InputErrors
+from scan2part_core.io import zip_format
+from scan2part_core.io.archive import Archive
+from scan2part_core.io.cache import SourceCache
+from scan2part_core.io.files import LooseFile, find_file
 from tests import tiny
 from tests.sources import zips
 
@@ -93,7 +93,7 @@ def test_more_models_are_listed_when_they_are_needed(zipped, loose_version):
 def test_a_missing_or_cut_off_volume_is_named(zipped, volume, kept):
     path = zipped.path / f"sources/partnet/data_v0_chunk.{volume}"
     path.unlink() if kept is None else os.truncate(path, int(kept * path.stat().st_size))
-    with pytest.raises(Faults) as caught:
+    with pytest.raises(InputErrors) as caught:
         tiny.build(zipped)
     assert all(path.name in str(fault) for fault in caught.value.faults)
     assert len(caught.value.faults) == 1
@@ -102,7 +102,7 @@ def test_a_missing_or_cut_off_volume_is_named(zipped, volume, kept):
 def test_a_bad_synset_zip_is_one_fault_and_hides_no_other(zipped):
     os.truncate(zipped.path / f"sources/shapenet/{tiny.CHAIR.synset}.zip", 300)
     (zipped.path / f"sources/shapenet/{tiny.TABLE.synset}.zip").unlink()
-    with pytest.raises(Faults) as caught:
+    with pytest.raises(InputErrors) as caught:
         tiny.build(zipped)
     assert sorted(fault.cause[:13] for fault in caught.value.faults) == ["it is cut off", "it is missing"]
 

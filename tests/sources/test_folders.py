@@ -5,9 +5,9 @@ import shutil
 
 import pytest
 
-from scan2part_core.build.build import Build
-from scan2part_core.errors import Faults
-from scan2part_core.sources.ply import parse_ply
+from scan2part_core.base.errors import InputErrors
+from scan2part_core.io.ply import parse_ply
+from scan2part_core.stages.build import Build
 from tests import tiny
 from tests.sources.meshes import ply_file
 
@@ -23,7 +23,7 @@ def root(home):
 
 
 def faults(home):
-    with pytest.raises(Faults) as caught:
+    with pytest.raises(InputErrors) as caught:
         tiny.build(home)
     return caught.value.faults
 
@@ -78,7 +78,7 @@ def test_one_pass_lists_every_bad_scan_and_builds_the_sound_ones(home, root):
 
 
 @pytest.mark.parametrize("damage", ["no models/", "empty", "no faces", "no piece", "no objs/", "no tree"])
-def test_a_listed_model_with_bad_files_is_a_fault_that_exclude_mends(home, root, damage):
+def test_a_listed_model_with_bad_files_is_a_fault_that_exclude_repairs(home, root, damage):
     model, shape = tiny.model_file(root, tiny.TABLE), root / "partnet/data_v0/202"
     {
         "no models/": lambda: shutil.rmtree(model.parent),
@@ -89,7 +89,7 @@ def test_a_listed_model_with_bad_files_is_a_fault_that_exclude_mends(home, root,
         "no tree": (shape / "result_after_merging.json").unlink,
     }[damage]()
     (fault,) = faults(home)
-    assert f'add "{tiny.TABLE.model_id}" to [sources] exclude' in fault.mend
+    assert f'add "{tiny.TABLE.model_id}" to [sources] exclude' in fault.fix
     home.update("sources", exclude=[tiny.TABLE.model_id])
     assert set(tiny.build(home)[1].parts.model_id) == {tiny.CHAIR.model_id}
 
@@ -103,7 +103,7 @@ def test_absent_sources_are_named_together_with_their_forms(home, root):
     shutil.rmtree(root / "shapenet")
     shutil.rmtree(root / "scannet/scans")
     scannet, shapenet = faults(home)
-    assert "github.com/ScanNet" in scannet.mend and "datasets/ShapeNet/ShapeNetCore" in shapenet.mend
+    assert "github.com/ScanNet" in scannet.fix and "datasets/ShapeNet/ShapeNetCore" in shapenet.fix
 
 
 def test_a_folder_with_none_of_the_scans_is_one_fault(home, root):

@@ -4,8 +4,8 @@ import trimesh
 from hypothesis import given
 from hypothesis import strategies as st
 
-from scan2part_core.errors import FormatError
-from scan2part_core.sources.obj import parse_obj
+from scan2part_core.base.errors import FormatError
+from scan2part_core.io.obj import parse_obj
 
 CLEAN = "v 0 0 0\nv 1.5 0 0\nv 1.5 -0.25 0\nv 0 1 2\nf 1 2 3\nf 1 3 4\n"
 VERTICES, FACES = [[0, 0, 0], [1.5, 0, 0], [1.5, -0.25, 0], [0, 1, 2]], [[0, 1, 2], [0, 2, 3]]

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from scan2part_core.errors import FormatError
+from scan2part_core.base.errors import FormatError
 from scan2part_core.sources.part_tree import parse_parts
 from scan2part_core.sources.partnet import TREE, choose, parse_index, parse_meta
 

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 import trimesh
 
-from scan2part_core.errors import FormatError
-from scan2part_core.sources.ply import parse_ply
+from scan2part_core.base.errors import FormatError
+from scan2part_core.io.ply import parse_ply
 from tests.sources.meshes import ply_file
 
 VERTICES = [[9, 9, 9], [0, 0, 0], [0, 0, 0], [1.5, 0, 0], [1.5, -0.25, 0], [0, 1, 2]]  # one unused, two coincident

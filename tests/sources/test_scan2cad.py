@@ -3,8 +3,8 @@ import json
 import numpy as np
 import pytest
 
-from scan2part_core.errors import FormatError, InputError
-from scan2part_core.sources.files import LooseFile
+from scan2part_core.base.errors import FormatError, InputError
+from scan2part_core.io.files import LooseFile
 from scan2part_core.sources.scan2cad import parse_annotations, read_record
 
 FILE = LooseFile("full_annotations.json", 1, "")

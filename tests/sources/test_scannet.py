@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from scan2part_core.digest import digest_bytes
-from scan2part_core.errors import InputError
-from scan2part_core.sources.files import Pinned, find_file
-from scan2part_core.sources.ids import room_of
+from scan2part_core.base.digest import digest_bytes
+from scan2part_core.base.errors import InputError
+from scan2part_core.base.ids import room_of
+from scan2part_core.io.files import Pinned, find_file
 from scan2part_core.sources.scannet import read_scan
 from tests import tiny
 

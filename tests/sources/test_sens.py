@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from scan2part_core.digest import digest_bytes
-from scan2part_core.errors import FormatError, InputError
-from scan2part_core.sources.files import Pinned, digest_file, find_file
-from scan2part_core.sources.sens import read_frames
+from scan2part_core.base.digest import digest_bytes
+from scan2part_core.base.errors import FormatError, InputError
+from scan2part_core.io.files import Pinned, digest_file, find_file
+from scan2part_core.io.sens import read_frames
 
 LOST = np.full((4, 4), -np.inf)
 DEPTH = np.arange(24, dtype="<u2").reshape(4, 6) * 100

@@ -2,10 +2,10 @@
 
 import pytest
 
-from scan2part_core.build.split_plan import parse_scan_list
-from scan2part_core.errors import Faults, FormatError, InputError
-from scan2part_core.home import Home
-from scan2part_core.settings import Settings
+from scan2part_core.base.errors import FormatError, InputError, InputErrors
+from scan2part_core.config.home import Home
+from scan2part_core.config.settings import Settings
+from scan2part_core.io.text import parse_scan_list
 from tests import tiny
 
 
@@ -45,14 +45,14 @@ def test_a_file_as_people_type_it_is_read(read):
     ],
 )
 def test_an_unknown_key_suggests_the_nearest(read, text, nearest):
-    with pytest.raises(Faults) as caught:
+    with pytest.raises(InputErrors) as caught:
         read(text)
-    assert [fault.mend for fault in caught.value.faults] == [f"did you mean {nearest}?"]
+    assert [fault.fix for fault in caught.value.faults] == [f"did you mean {nearest}?"]
 
 
 def test_every_wrong_value_is_listed_at_once(read):
     text = "[sources]\nscenes = 'scene0000_00'\n[voxels]\nreach_m = nan\nsizes_cm = [0.05]\n[taxonomy]\nthreshold = '9'"
-    with pytest.raises(Faults) as caught:
+    with pytest.raises(InputErrors) as caught:
         read(text + "\n[split]\ntest = 0.6\nval = 0.4\n[download]\naccepted_terms = true")
     keys = {fault.cause.split()[0].strip(":") for fault in caught.value.faults}
     assert keys == {

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 from scan2part_core import open_dataset
-from scan2part_core.home import Home
+from scan2part_core.config.home import Home
 from scan2part_core.pictures.card import write_card
 from scan2part_core.store.artifacts import FORMAT
 from scan2part_core.upkeep.gc import find_garbage

@@ -5,8 +5,8 @@ import tomllib
 import pytest
 from pydantic import ValidationError
 
-from scan2part_core.errors import Faults
-from scan2part_core.settings import Settings
+from scan2part_core.base.errors import InputErrors
+from scan2part_core.config.settings import Settings
 from scan2part_training.experiments import experiment_tables, parse_experiments
 from scan2part_training.voxels.recipes import PRESETS
 
@@ -56,12 +56,12 @@ def test_keys_override_the_preset_as_users_write_them():
     ],
 )
 def test_mistakes_are_named(text, message):
-    with pytest.raises(Faults, match=message):
+    with pytest.raises(InputErrors, match=message):
         parse(text)
 
 
 def test_every_mistake_is_listed_at_once():
-    with pytest.raises(Faults) as caught:
+    with pytest.raises(InputErrors) as caught:
         parse('[a]\nepoch = 1\nseed = -1\n[b]\npreset = "x"')
     assert len(caught.value.faults) == 3
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from scan2part_core.errors import InputError, Scan2PartError
+from scan2part_core.base.errors import InputError, Scan2PartError
 from scan2part_training import loop
 from scan2part_training.batches import collate, turn_and_shift
 from scan2part_training.loop import Schedule, fit

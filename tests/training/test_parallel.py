@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from safetensors.torch import load_file
 
-from scan2part_core.home import Home
+from scan2part_core.config.home import Home
 from scan2part_training.models import ModelFolder
 from scan2part_training.runs import evaluate, train
 from scan2part_training.step import adam

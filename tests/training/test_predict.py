@@ -9,9 +9,9 @@ import trimesh
 from scipy.spatial.transform import Rotation
 
 from scan2part_core import open_dataset
-from scan2part_core.errors import Scan2PartError
-from scan2part_core.export.ply import ply_bytes
-from scan2part_core.home import Home
+from scan2part_core.base.errors import Scan2PartError
+from scan2part_core.config.home import Home
+from scan2part_core.io.ply_writer import ply_bytes
 from scan2part_core.pictures.scan_view import Answers, answer_layers
 from scan2part_training.inspection import check_pose, has_floor, read_raw_scan
 from scan2part_training.runs import predict, train

@@ -12,12 +12,12 @@ import torch
 from torch.utils.data import DataLoader
 
 from scan2part_core import open_dataset
-from scan2part_core.build.build import Build
-from scan2part_core.build.review import publish
-from scan2part_core.errors import InputError, Scan2PartError
-from scan2part_core.home import Home
+from scan2part_core.base.errors import InputError, Scan2PartError
+from scan2part_core.base.ids import room_of
+from scan2part_core.config.home import Home
 from scan2part_core.simulate import simulate
-from scan2part_core.sources.ids import room_of
+from scan2part_core.stages.build import Build
+from scan2part_core.stages.review import publish
 from scan2part_training.batches import collate
 from scan2part_training.data import PartDataset
 from scan2part_training.models import ModelFolder

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from scan2part_core import open_dataset
-from scan2part_core.errors import Scan2PartError
+from scan2part_core.base.errors import Scan2PartError
 from scan2part_training.runs import evaluate
 from scan2part_training.scoring import score_folder
 

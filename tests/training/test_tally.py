@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from scan2part_core import prune_taxonomy
-from scan2part_core.paper_classes import paper_taxonomy
+from scan2part_core.labels.paper_classes import paper_taxonomy
 from scan2part_training.instance_metrics import InstanceTally, average_precision
 from scan2part_training.samples import Labelling, Sample
 from scan2part_training.tally import Tally

@@ -2,8 +2,8 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from scan2part_core.errors import Scan2PartError
-from scan2part_core.paper_classes import paper_taxonomy
+from scan2part_core.base.errors import Scan2PartError
+from scan2part_core.labels.paper_classes import paper_taxonomy
 from scan2part_training.engines import open_engine
 from scan2part_training.engines.interface import SIDES
 from scan2part_training.engines.keys import key_coords, sort_voxels

@@ -14,7 +14,7 @@ import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from scan2part_core.errors import Scan2PartError
+from scan2part_core.base.errors import Scan2PartError
 from scan2part_training import losses
 from scan2part_training.batches import arrange, collate
 from scan2part_training.engines.interface import SIDES

@@ -4,7 +4,7 @@ import os
 
 import click
 
-from scan2part_core.errors import Scan2PartError
+from scan2part_core.base.errors import Scan2PartError
 from scan2part_training import runs
 
 

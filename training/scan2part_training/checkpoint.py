@@ -9,8 +9,8 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor
 
-from scan2part_core.errors import InputError
-from scan2part_core.output import write_whole
+from scan2part_core.base.errors import InputError
+from scan2part_core.base.output import write_whole
 
 
 def save_tensors(file: Path, tensors: Mapping[str, Tensor], notes: object = None) -> None:

@@ -5,9 +5,9 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from scan2part_core.errors import Faults, InputError
-from scan2part_core.home import Home
-from scan2part_core.settings import Settings, validate
+from scan2part_core.base.errors import InputError, InputErrors
+from scan2part_core.config.home import Home
+from scan2part_core.config.settings import Settings, validate
 from scan2part_training.families import PRESETS
 from scan2part_training.family import BaseExperiment, preset_of
 from scan2part_training.points import suite as point_suite
@@ -39,7 +39,7 @@ def experiment_tables(settings: Settings) -> dict[str, dict[str, Any]]:
 
 
 def parse_experiments(tables: Mapping[str, Mapping[str, Any]], file: object) -> dict[str, BaseExperiment]:
-    """Every experiment of `experiment_tables`, or `Faults` with all that is wrong in them."""
+    """Every experiment of `experiment_tables`, or `InputErrors` with all that is wrong in them."""
     experiments, faults = dict[str, BaseExperiment](), list[InputError]()
     for name, table in tables.items():
         try:
@@ -47,10 +47,10 @@ def parse_experiments(tables: Mapping[str, Mapping[str, Any]], file: object) -> 
             experiments[name] = _parse(name, table, file)
         except InputError as fault:
             faults.append(fault)
-        except Faults as found:
+        except InputErrors as found:
             faults += found.faults
     if faults:
-        raise Faults(faults)
+        raise InputErrors(faults)
     return experiments
 
 
@@ -62,8 +62,8 @@ def find_experiment(home: Home, name: str) -> BaseExperiment:
         raise InputError(home.settings_file, cause, f"run `scan2part results`, or name one, such as {name}_mtt_12")
     if name not in tables:
         nearest = "".join(f"did you mean {other}? If not, " for other in difflib.get_close_matches(name, tables, 1))
-        mend = f'{nearest}add a table [experiments.{name}] with a line such as preset = "tuned"'
-        raise InputError(home.settings_file, f"it has no experiment {name!r}", mend)
+        fix = f'{nearest}add a table [experiments.{name}] with a line such as preset = "tuned"'
+        raise InputError(home.settings_file, f"it has no experiment {name!r}", fix)
     _check_name(name, tables, home.settings_file)
     return _parse(name, tables[name], home.settings_file)
 
@@ -71,9 +71,9 @@ def find_experiment(home: Home, name: str) -> BaseExperiment:
 def _check_name(name: str, tables: Mapping[str, object], file: object) -> None:
     """A name becomes part of two assets' names, and a folder on disks that may ignore case."""
     if not NAME.fullmatch(name):
-        mended = re.sub(r"\W", "_", name, flags=re.ASCII)[:64] or "mine"
+        fixed = re.sub(r"\W", "_", name, flags=re.ASCII)[:64] or "mine"
         cause = f"the experiment's name {name!r} is not 1 to 64 letters, digits and underscores"
-        raise InputError(file, cause, f"write [experiments.{mended}]")
+        raise InputError(file, cause, f"write [experiments.{fixed}]")
     if len(twins := [other for other in tables if other.lower() == name.lower()]) > 1:
         raise InputError(file, f"the experiments {' and '.join(twins)} differ only in letter case", "rename one")
 

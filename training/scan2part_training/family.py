@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Annotated, Any, Generic, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from scan2part_core.digest import digest_values
-from scan2part_core.home import Home
-from scan2part_core.progress import Progress
-from scan2part_core.settings import AnyCase, Section, Whole
+from scan2part_core.base.digest import digest_values
+from scan2part_core.base.progress import Progress
+from scan2part_core.config.home import Home
+from scan2part_core.config.settings import AnyCase, Section, Whole
 from scan2part_training.prediction import Prediction, RawScan
 
 if TYPE_CHECKING:

@@ -1,6 +1,6 @@
 """Joins the training loop to a model's folder."""
 
-from scan2part_core.progress import Progress
+from scan2part_core.base.progress import Progress
 from scan2part_training import parallel
 from scan2part_training.checkpoint import save_tensors
 from scan2part_training.family import Record

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from scan2part_core import limits
-from scan2part_core.errors import FormatError, InputError
+from scan2part_core.base import limits
+from scan2part_core.base.errors import FormatError, InputError
 from scan2part_core.geometry.mesh import Mesh
-from scan2part_core.sources.files import find_file, parse_file
-from scan2part_core.sources.ply import parse_ply
+from scan2part_core.io.files import find_file, parse_file
+from scan2part_core.io.ply import parse_ply
 from scan2part_training.prediction import RawScan
 
 TALLEST_M = 15.0

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from scan2part_core.errors import InputError
-from scan2part_core.export.ply import ply_bytes
-from scan2part_core.output import existing_bytes, write_whole
+from scan2part_core.base.errors import InputError
+from scan2part_core.base.output import existing_bytes, write_whole
+from scan2part_core.io.ply_writer import ply_bytes
 from scan2part_core.pictures.colours import class_colours, hex_colours, paint
 from scan2part_training.prediction import Prediction, RawScan
 from scan2part_training.samples import commonest_labels

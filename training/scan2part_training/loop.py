@@ -13,8 +13,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
-from scan2part_core.errors import Scan2PartError
-from scan2part_core.progress import Progress, silent
+from scan2part_core.base.errors import Scan2PartError
+from scan2part_core.base.progress import Progress, silent
 from scan2part_training import parallel
 from scan2part_training.step import GraphStep, Inputs, Step, adam
 

@@ -13,11 +13,10 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 from pydantic import ValidationError
 
-from scan2part_core.errors import FormatError, InputError, Scan2PartError
-from scan2part_core.home import Home
-from scan2part_core.output import write_whole
-from scan2part_core.sources.files import blaming
-from scan2part_core.sources.text import parse_json
+from scan2part_core.base.errors import FormatError, InputError, Scan2PartError, error_context
+from scan2part_core.base.output import write_whole
+from scan2part_core.config.home import Home
+from scan2part_core.io.text import parse_json
 from scan2part_training.experiments import NAME
 from scan2part_training.families import FAMILIES
 from scan2part_training.family import ModelRecord
@@ -79,7 +78,7 @@ class ModelFolder:
 def _read(file: Path) -> ModelRecord | None:
     if not file.exists():
         return None
-    with blaming(file, "upgrade scan2part if a newer one wrote it; else delete it and train again"):
+    with error_context(file, "upgrade scan2part if a newer one wrote it; else delete it and train again"):
         fields = parse_json(file.read_bytes())
         if (family := str(fields.get("family")) if isinstance(fields, dict) else "") not in FAMILIES:
             raise FormatError("it is not the record of a model of any known family")

@@ -4,9 +4,9 @@ import os
 from importlib.util import find_spec
 from pathlib import Path
 
-from scan2part_core.errors import missing_extra
-from scan2part_core.home import Home
-from scan2part_core.progress import Progress, silent
+from scan2part_core.base.errors import missing_extra
+from scan2part_core.base.progress import Progress, silent
+from scan2part_core.config.home import Home
 from scan2part_training.experiments import experiment_tables, find_experiment
 from scan2part_training.families import FAMILIES, PRESETS
 from scan2part_training.family import BaseExperiment, ModelRecord, Request, Scores

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from scan2part_core.dataset import Dataset
-from scan2part_core.errors import Scan2PartError
-from scan2part_core.taxonomy import LEVELS
-from scan2part_core.voxels.labelled import View
+from scan2part_core.base.errors import Scan2PartError
+from scan2part_core.dataset.version import Dataset
+from scan2part_core.labels.labelled import View
+from scan2part_core.labels.taxonomy import LEVELS
 from scan2part_training.samples import Sample, input_features, renumber
 from scan2part_training.tree import Tree
 

@@ -15,24 +15,23 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import BaseModel
 
-from scan2part_core import limits
-from scan2part_core.dataset import open_dataset
-from scan2part_core.errors import Faults, FormatError, InputError, Scan2PartError, some
-from scan2part_core.home import Home
-from scan2part_core.output import require_empty, write_whole
-from scan2part_core.progress import Progress, silent
-from scan2part_core.settings import validate
-from scan2part_core.sources.files import blaming
-from scan2part_core.sources.text import parse_json
-from scan2part_core.taxonomy import LEVELS
-from scan2part_core.voxels.labelled import View
+from scan2part_core.base import limits
+from scan2part_core.base.errors import FormatError, InputError, InputErrors, Scan2PartError, error_context, some
+from scan2part_core.base.output import require_empty, write_whole
+from scan2part_core.base.progress import Progress, silent
+from scan2part_core.config.home import Home
+from scan2part_core.config.settings import validate
+from scan2part_core.dataset.version import open_dataset
+from scan2part_core.io.text import parse_json
+from scan2part_core.labels.labelled import View
+from scan2part_core.labels.taxonomy import LEVELS
 from scan2part_training.samples import Labelling
 from scan2part_training.scans import ScanSet
 from scan2part_training.tally import BenchmarkScores, Tally
 from scan2part_training.tree import Tree
 
 HEADING = "predictions.json"
-_MEND = "write it as docs/benchmark.md describes"
+_FIX = "write it as docs/benchmark.md describes"
 
 
 class Heading(BaseModel, extra="forbid"):
@@ -87,9 +86,9 @@ def score_folder(
     What is not given comes from the folder's predictions.json; else it is the latest, test, 5 and objects.
     """
     folder, given = Path(predictions), {"version": version, "split": split, "size_cm": size_cm, "view": view}
-    with blaming(folder, "name the folder that holds a SCAN.npz for each scan"):
+    with error_context(folder, "name the folder that holds a SCAN.npz for each scan"):
         files = {file.name.lower(): file for file in folder.iterdir()}
-    with blaming(folder / HEADING, _MEND):
+    with error_context(folder / HEADING, _FIX):
         stored = parse_json(files[HEADING].read_bytes()) if HEADING in files else {}
     asked = validate(Heading, stored, folder / HEADING).model_dump()
     heading = validate(Heading, asked | {key: value for key, value in given.items() if value}, "the arguments")
@@ -104,7 +103,7 @@ def score_folder(
     for done, scene in enumerate(scans.scenes, 1):
         truth, file = scans.read(scene), files[f"{scene}.npz"]
         try:
-            with blaming(file, f"it was read as {assumed}; name others, or {_MEND}"):
+            with error_context(file, f"it was read as {assumed}; name others, or {_FIX}"):
                 answer = _labelling(_read_arrays(file), truth.coords, scans.tree)
                 if levels_with_instances not in (None, answer.instances.keys()):
                     raise FormatError("it has instances at other levels than the scans before it")
@@ -114,7 +113,7 @@ def score_folder(
             faults.append(fault)
         progress("Scoring scans", done, len(scans))
     if faults:
-        raise Faults(faults)
+        raise InputErrors(faults)
     return tally.scores()
 
 

@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from scan2part_core.taxonomy import BACKGROUND, LEVELS, Taxonomy
-from scan2part_core.voxels.labelled import View
+from scan2part_core.labels.labelled import View
+from scan2part_core.labels.taxonomy import BACKGROUND, LEVELS, Taxonomy
 
 
 @dataclass(frozen=True)

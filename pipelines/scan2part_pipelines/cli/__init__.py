@@ -7,8 +7,8 @@ from typing import Any
 
 import click
 
-from scan2part_core.errors import Scan2PartError
-from scan2part_pipelines.cli import building, downloading, keeping, learning, predicting, scoring, showing, trying
+from scan2part_core.base.errors import Scan2PartError
+from scan2part_pipelines.cli import build, demo, download, predict, score, train, versions, view
 
 
 class _Commands(click.Group):
@@ -25,12 +25,12 @@ class _Commands(click.Group):
 @click.group(
     cls=_Commands,
     commands=[
-        *(trying.demo, trying.simulate),
-        *(building.init, downloading.download, building.build, building.ui),
-        *(keeping.versions, keeping.tag, keeping.diff, keeping.trace, keeping.verify, keeping.gc),
-        *(showing.report, showing.view, showing.export),
-        *(learning.train, learning.evaluate, learning.results, predicting.predict),
-        *(scoring.score, scoring.submit, scoring.iam_results),
+        *(demo.demo, demo.simulate),
+        *(build.init, download.download, build.build, build.ui),
+        *(versions.versions, versions.tag, versions.diff, versions.trace, versions.verify, versions.gc),
+        *(view.report, view.view, view.export),
+        *(train.train, train.evaluate, train.results, predict.predict),
+        *(score.score, score.submit, score.iam_results),
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
@@ -43,5 +43,5 @@ def main() -> None:
 
 
 def _skip_last_collection() -> None:
-    if "triton" not in sys.modules:  # which would list its objects as leaks
+    if "triton" not in sys.modules:  # which would list its objects
         gc.freeze()

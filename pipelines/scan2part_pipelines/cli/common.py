@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from scan2part_core.progress import Progress
+from scan2part_core.base.progress import Progress
 
 if TYPE_CHECKING:
-    from scan2part_core.home import Home
+    from scan2part_core.config.home import Home
 
 
 class TypedPath(click.Path):
@@ -26,7 +26,7 @@ class TypedPath(click.Path):
 
 
 def _to_home(context: click.Context, option: click.Parameter, path: Path | None) -> "Home":
-    from scan2part_core.home import Home
+    from scan2part_core.config.home import Home
 
     return Home.at(path)
 

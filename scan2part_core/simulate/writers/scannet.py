@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from scan2part_core.export.ply import ply_bytes
+from scan2part_core.io.ply_writer import ply_bytes
 from scan2part_core.points.scannet import AGGREGATION, LISTS, SEGMENTS, SIMULATED, TABLE
 from scan2part_core.simulate.capture import Capture
 from scan2part_core.simulate.segments import SEGMENT_PARAMS

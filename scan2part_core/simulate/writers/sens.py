@@ -9,8 +9,8 @@ import numpy as np
 from PIL import Image
 
 from scan2part_core.geometry.transforms import affine
+from scan2part_core.io.sens import FRAME, HEADER
 from scan2part_core.simulate.frames import Camera, Frame
-from scan2part_core.sources.sens import FRAME, HEADER
 
 _SENSOR = b"simulated by scan2part"
 _LOST_POSE = np.full((4, 4), -np.inf)

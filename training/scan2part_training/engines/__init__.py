@@ -4,7 +4,7 @@ from importlib.util import find_spec
 
 import torch
 
-from scan2part_core.errors import Scan2PartError
+from scan2part_core.base.errors import Scan2PartError
 from scan2part_training.engines.interface import Engine, Grid
 
 __all__ = ["Engine", "Grid", "open_engine"]

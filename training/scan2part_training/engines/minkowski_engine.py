@@ -6,7 +6,7 @@ import collections.abc
 import torch
 from torch import Tensor
 
-from scan2part_core.errors import Scan2PartError
+from scan2part_core.base.errors import Scan2PartError
 from scan2part_training.engines.interface import SIDES, Engine, Grid, Kind
 from scan2part_training.engines.keys import Sizes, key_coords
 

@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from scan2part_core.errors import Scan2PartError
+from scan2part_core.base.errors import Scan2PartError
 from scan2part_training.engines import triton_conv
 from scan2part_training.engines.interface import Engine, Grid, Kind
 from scan2part_training.engines.keys import Sizes

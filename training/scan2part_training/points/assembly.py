@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
-from scan2part_core.errors import Scan2PartError
-from scan2part_core.home import Home
-from scan2part_core.progress import Progress
+from scan2part_core.base.errors import Scan2PartError
+from scan2part_core.base.progress import Progress
+from scan2part_core.config.home import Home
 from scan2part_training.checkpoint import load_tensors
 from scan2part_training.engines import open_engine
 from scan2part_training.fitting import fit_and_keep

@@ -2,12 +2,12 @@
 
 import pandas as pd
 
-from scan2part_core.errors import Scan2PartError
-from scan2part_core.home import Home
+from scan2part_core.base.errors import Scan2PartError
+from scan2part_core.base.progress import Progress
+from scan2part_core.config.home import Home
+from scan2part_core.labels.split import listed_split
 from scan2part_core.points.prepare import Wanted, prepare
 from scan2part_core.points.sets import SETS, PointSet
-from scan2part_core.progress import Progress
-from scan2part_core.split import listed_split
 from scan2part_training.points.recipes import PointExperiment
 
 VAL_SHARE = 0.05

@@ -5,16 +5,16 @@ from pathlib import Path
 
 import numpy as np
 
-from scan2part_core.dataset import open_dataset
-from scan2part_core.errors import Scan2PartError, some
-from scan2part_core.home import Home
-from scan2part_core.output import require_empty
+from scan2part_core.base.errors import Scan2PartError, some
+from scan2part_core.base.ids import room_of
+from scan2part_core.base.output import require_empty
+from scan2part_core.base.progress import Progress
+from scan2part_core.config.home import Home
+from scan2part_core.dataset.version import open_dataset
+from scan2part_core.io.files import fetch_again, parse_file
 from scan2part_core.points import scannet
-from scan2part_core.points.cloud import Cloud
 from scan2part_core.points.sets import PointSet
-from scan2part_core.progress import Progress
-from scan2part_core.sources.files import fetch_again, parse_file
-from scan2part_core.sources.ids import room_of
+from scan2part_core.store.clouds import Cloud
 from scan2part_training.family import Request
 from scan2part_training.points import data, submission
 from scan2part_training.points.family import PointModel, PointScores
@@ -72,12 +72,12 @@ def _fair_items(model: PointModel, points: PointSet, split: str) -> list[str]:
         where = f", in Area_{experiment.test_area}" * (experiment.data == "s3dis" and split == "test")
         raise Scan2PartError(f"The {experiment.data} points {version} have no {split} set{where}. Add to the sources.")
     if version != model.dataset:
-        mend = f"Evaluate on the model's own, {model.dataset}, or train again."
+        fix = f"Evaluate on the model's own, {model.dataset}, or train again."
         if points.classes[str(experiment.level)] != model.names:
-            raise Scan2PartError(f"The classes of {version} differ from the model's. {mend}")
+            raise Scan2PartError(f"The classes of {version} differ from the model's. {fix}")
         seen = set(map(room_of, model.train_rooms + model.val_rooms)).intersection(map(room_of, items))
         if seen and split == "test":
-            raise Scan2PartError(f"The test set of {version} holds {some(sorted(seen))}, known to the model. {mend}")
+            raise Scan2PartError(f"The test set of {version} holds {some(sorted(seen))}, known to the model. {fix}")
     return items
 
 

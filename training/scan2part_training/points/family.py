@@ -2,9 +2,9 @@
 
 from typing import TYPE_CHECKING, Any
 
-from scan2part_core.errors import Scan2PartError, some
-from scan2part_core.home import Home
-from scan2part_core.progress import Progress, silent
+from scan2part_core.base.errors import Scan2PartError, some
+from scan2part_core.base.progress import Progress, silent
+from scan2part_core.config.home import Home
 from scan2part_training.family import Family, ModelRecord, Request, Scores, Table
 from scan2part_training.points.recipes import PRESETS, PointExperiment
 from scan2part_training.prediction import Prediction, RawScan

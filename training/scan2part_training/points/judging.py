@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from scan2part_core.points.cloud import Cloud
+from scan2part_core.store.clouds import Cloud
 from scan2part_training.instance_metrics import InstanceTally, smallest_instance
 from scan2part_training.metrics import LabelTally, mean_of_known
 from scan2part_training.points.recipes import PointExperiment

@@ -5,10 +5,10 @@ from itertools import product
 import numpy as np
 from scipy.spatial import KDTree
 
-from scan2part_core.alignment.surface import Surface
+from scan2part_core.base.errors import error_context
 from scan2part_core.geometry.mesh import Mesh
-from scan2part_core.points.cloud import check_extent
-from scan2part_core.sources.files import blaming
+from scan2part_core.geometry.surface import Surface
+from scan2part_core.store.clouds import check_extent
 from scan2part_training.inspection import check_content
 from scan2part_training.points.family import PointModel
 from scan2part_training.points.recipes import PointExperiment
@@ -35,7 +35,7 @@ def predict(scan: RawScan, model: PointModel, label: Label) -> Prediction:
 
 def _check_fits(scan: RawScan, settings: PointExperiment) -> None:
     if settings.labels_rooms:
-        with blaming(scan.file, "scale it to metres, remove stray points, or cut it into smaller scans"):
+        with error_context(scan.file, "scale it to metres, remove stray points, or cut it into smaller scans"):
             check_extent(scan.vertices)
     check_content(scan, settings.colour, settings.data == "scan2part" and settings.view == "objects")
 

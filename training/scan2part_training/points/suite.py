@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+from scan2part_core.config.settings import Settings
 from scan2part_core.points.classes import PAPER_CATEGORIES, PARTNET_LEVELS, partnet_category
-from scan2part_core.settings import Settings
 from scan2part_training.family import preset_of
 from scan2part_training.points.recipes import ABLATION
 

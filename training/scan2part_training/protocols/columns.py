@@ -4,8 +4,8 @@ import warnings
 
 import numpy as np
 
-from scan2part_core.errors import FormatError
-from scan2part_core.sources.text import parse_text
+from scan2part_core.base.errors import FormatError
+from scan2part_core.io.text import parse_text
 
 _NEWLINE, _ZERO = b"\n0"
 _MOST_DIGITS = 9

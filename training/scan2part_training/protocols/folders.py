@@ -10,10 +10,10 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from scan2part_core.errors import FormatError, InputError
+from scan2part_core.base.errors import FormatError, InputError, error_context
+from scan2part_core.io.files import find_file, parse_file
+from scan2part_core.io.text import parse_lines
 from scan2part_core.points.classes import S3DIS, SCANNET
-from scan2part_core.sources.files import blaming, find_file, parse_file
-from scan2part_core.sources.text import parse_lines
 from scan2part_training.protocols import columns, partnet_files, s3dis, scannet
 from scan2part_training.protocols.marks import Marks, Masks
 
@@ -21,7 +21,7 @@ Parsed = TypeVar("Parsed")
 Pairs = list[tuple[Path, Path]]
 """Each prediction's file, with that of its truth."""
 
-_MEND = "write it again, as docs/scoring.md describes"
+_FIX = "write it again, as docs/scoring.md describes"
 _REPORTS = ("semantic_label_evaluation.txt", "semantic_instance_evaluation.txt")  # left there by ScanNet's scripts
 
 
@@ -40,9 +40,9 @@ def _scannet_instance(pairs: Pairs, classes: int | None) -> Marks:
     def scan(predicted_file: Path, truth_file: Path) -> tuple[np.ndarray, Masks]:
         truth = _read(truth_file, columns.parse_integers)
         if 0 < truth.max() < scannet.PER_CLASS:
-            mend = "give the truth as 1000 x class + instance, or score it with scannet-semantic"
-            raise InputError(truth_file, "it holds classes, not instance ids", mend)
-        with blaming(predicted_file, _MEND):
+            fix = "give the truth as 1000 x class + instance, or score it with scannet-semantic"
+            raise InputError(truth_file, "it holds classes, not instance ids", fix)
+        with error_context(predicted_file, _FIX):
             listed = parse_mask_list(predicted_file.read_bytes())
         listed = {path: entry for path, entry in listed.items() if entry[0] in scannet.INSTANCE_CLASSES}
         members = []
@@ -117,8 +117,8 @@ def score_folders(protocol: str, predictions: Path, truths: Path, classes: int |
     predicted, true = _files(predictions, chosen.predictions), _files(truths, chosen.truths)
     if unknown := [file for name, file in predicted.items() if name not in true]:
         cause = f"{truths} has no truth for it" + f", nor for {len(unknown) - 1:,} more" * (len(unknown) > 1)
-        mend = "add the truth, or take the prediction out; ScanNet's test scans have no public labels"
-        raise InputError(unknown[0], cause, mend)
+        fix = "add the truth, or take the prediction out; ScanNet's test scans have no public labels"
+        raise InputError(unknown[0], cause, fix)
     marks = chosen.score([(file, true[name]) for name, file in predicted.items()], classes)
     missing = [file.name for name, file in true.items() if name not in predicted]
     names = [chosen.names.get(number, str(number)) for number in marks.classes]
@@ -127,7 +127,7 @@ def score_folders(protocol: str, predictions: Path, truths: Path, classes: int |
 
 def _files(folder: Path, pattern: str) -> dict[str, Path]:
     found: dict[str, Path] = {}
-    with blaming(folder, "name a folder that you can read"):
+    with error_context(folder, "name a folder that you can read"):
         for file in sorted(folder.iterdir()):
             match = re.fullmatch(pattern, file.name.lower())
             if not match or file.name.startswith(".") or file.name in _REPORTS:
@@ -142,8 +142,8 @@ def _files(folder: Path, pattern: str) -> dict[str, Path]:
 
 def _read(path: Path, parse: Callable[[bytes], Parsed]) -> Parsed:
     if not (file := find_file(path)):
-        raise InputError(path, "it is missing", _MEND)
-    return parse_file(file, parse, _MEND)
+        raise InputError(path, "it is missing", _FIX)
+    return parse_file(file, parse, _FIX)
 
 
 def _check_length(file: Path, length: int, truth_file: Path, points: int) -> None:

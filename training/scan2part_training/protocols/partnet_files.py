@@ -5,14 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
-from scan2part_core.errors import FormatError, InputError
-from scan2part_core.points.hdf5 import read_hdf5
-from scan2part_core.sources.files import blaming
+from scan2part_core.base.errors import FormatError, InputError, error_context
+from scan2part_core.io.hdf5 import read_hdf5
 from scan2part_training.protocols import partnet
 from scan2part_training.protocols.marks import Marks, Masks
 
 MOST_CLASSES = 1000
-_MEND = "write it again, as docs/scoring.md describes"
+_FIX = "write it again, as docs/scoring.md describes"
 
 
 def semantic(pairs: Sequence[tuple[Path, Path]], classes: int | None) -> Marks:
@@ -39,7 +38,7 @@ def _instance_shapes(
     _check_size(predicted_file, masks.shape[::2], truth_file, true_masks.shape[::2])
     for shape, (true, kept) in enumerate(zip(true_valid.astype(bool), valid.astype(bool), strict=True)):
         if not np.isfinite(scores[shape, kept]).all():
-            raise InputError(predicted_file, f"shape {shape} has a confidence that is not a number", _MEND)
+            raise InputError(predicted_file, f"shape {shape} has a confidence that is not a number", _FIX)
         truth = np.full(masks.shape[2], -1, np.int16)
         for number, mask in enumerate(true_masks[shape, true]):
             truth[mask != 0] = number
@@ -52,12 +51,12 @@ def _instance_shapes(
 
 
 def _read(file: Path, **axes: str) -> list[np.ndarray]:
-    with blaming(file, _MEND), file.open("rb") as stream:
+    with error_context(file, _FIX), file.open("rb") as stream:
         return read_hdf5(stream, axes)[0]
 
 
 def _labels(file: Path, values: np.ndarray, highest: int) -> np.ndarray:
-    with blaming(file, "correct it, or --classes"):
+    with error_context(file, "correct it, or --classes"):
         if (wrong := values[~np.isin(values, range(highest + 1))]).size:
             raise FormatError(f"it holds the label {wrong[0]}, and labels are whole numbers from 0 to {highest}")
     return values.astype(np.int16)

@@ -6,8 +6,8 @@ from typing import TypeVar
 
 import torch
 
-from scan2part_core.errors import Scan2PartError
-from scan2part_core.progress import Progress
+from scan2part_core.base.errors import Scan2PartError
+from scan2part_core.base.progress import Progress
 from scan2part_training.batches import collate, load_ahead
 from scan2part_training.checkpoint import load_tensors
 from scan2part_training.engines import Engine, open_engine

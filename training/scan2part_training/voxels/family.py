@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
-from scan2part_core.dataset import Dataset, open_dataset
-from scan2part_core.errors import Scan2PartError, some
-from scan2part_core.home import Home
-from scan2part_core.progress import Progress
-from scan2part_core.sources.ids import room_of
+from scan2part_core.base.errors import Scan2PartError, some
+from scan2part_core.base.ids import room_of
+from scan2part_core.base.progress import Progress
+from scan2part_core.config.home import Home
+from scan2part_core.dataset.version import Dataset, open_dataset
 from scan2part_training.family import Family, ModelRecord, Request
 from scan2part_training.prediction import Prediction, RawScan
 from scan2part_training.scans import ScanSet

@@ -5,11 +5,10 @@ from collections.abc import Callable, Iterator
 import numpy as np
 from scipy.spatial import KDTree
 
-from scan2part_core.errors import InputError
+from scan2part_core.base.errors import InputError, error_context
 from scan2part_core.geometry.mesh import Mesh
-from scan2part_core.sources.files import blaming
-from scan2part_core.sources.scannet import Scan
-from scan2part_core.taxonomy import LEVELS
+from scan2part_core.geometry.scan import Scan
+from scan2part_core.labels.taxonomy import LEVELS
 from scan2part_core.voxels.voxelize import NO_FURNITURE, check_limits, voxelize
 from scan2part_training.inspection import check_content
 from scan2part_training.prediction import Prediction, RawScan
@@ -56,7 +55,7 @@ def as_sample(scan: RawScan, size_cm: int, colour: bool) -> tuple[Sample, np.nda
     stride_m = _ALIGNED * size_cm / 100
     vertices = scan.vertices - np.trunc(scan.vertices[scan.faces[0, 0]].astype(float) / (16 * stride_m)) * 16 * stride_m
     mesh, count = Mesh(vertices, scan.faces), len(vertices)
-    with blaming(scan.file, "cut it into smaller scans"):
+    with error_context(scan.file, "cut it into smaller scans"):
         check_limits(mesh)
     rgb = np.zeros((count, 3), np.uint8) if scan.rgb is None else scan.rgb
     voxels = voxelize(Scan(mesh, rgb, np.zeros(count, np.uint8)), NO_FURNITURE, size_cm, 0)

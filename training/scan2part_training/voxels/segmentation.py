@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from scan2part_core.errors import Scan2PartError
+from scan2part_core.base.errors import Scan2PartError
 from scan2part_training import parallel
 from scan2part_training.batches import Batch, Rows, arrange, collate, jitter_colours, load_ahead, turn_and_shift
 from scan2part_training.engines import Engine

@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
-from scan2part_core.dataset import Dataset
-from scan2part_core.errors import Scan2PartError
-from scan2part_core.taxonomy import LEVELS
+from scan2part_core.base.errors import Scan2PartError
+from scan2part_core.dataset.version import Dataset
+from scan2part_core.labels.taxonomy import LEVELS
 from scan2part_training.family import Sheet, Table
 from scan2part_training.metrics import mean_of_known
 from scan2part_training.voxels import published

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from scan2part_core.dataset import Dataset
-from scan2part_core.errors import Scan2PartError
-from scan2part_core.home import Home
+from scan2part_core.base.errors import Scan2PartError
+from scan2part_core.base.ids import room_of
+from scan2part_core.config.home import Home
+from scan2part_core.dataset.version import Dataset
 from scan2part_core.pictures.scan_view import Answers
-from scan2part_core.sources.ids import room_of
 from scan2part_training.runs import open_model
 from scan2part_training.samples import commonest_labels
 from scan2part_training.voxels.family import TrainedModel

@@ -4,7 +4,7 @@ from importlib.util import find_spec
 
 import torch
 
-from scan2part_core.errors import Scan2PartError
+from scan2part_core.base.errors import Scan2PartError
 from scan2part_training.points.operators.plain import Operators
 
 __all__ = ["Operators", "open_operators"]

@@ -1,0 +1,132 @@
+"""`report`, `view` and `export`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from scan2part_pipelines.cli.common import (
+    TypedPath,
+    echo_json,
+    home_option,
+    json_option,
+    showing_progress,
+    version_option,
+)
+
+if TYPE_CHECKING:
+    from scan2part_core.config.home import Home
+
+_out_option = click.option(
+    "--out",
+    type=TypedPath(dir_okay=False, path_type=Path),
+    metavar="FILE",
+    help="The page to write.  [default: under the home]",
+)
+_size_option = click.option(
+    "--size", "size_cm", type=click.IntRange(1), metavar="CM", help="The voxel size.  [default: the finest stored]"
+)
+
+
+@click.command()
+@_out_option
+@version_option
+@home_option
+@json_option
+def report(out: Path | None, version: str | None, home: "Home", as_json: bool) -> None:
+    """Write a version's dataset card, as one HTML file."""
+    from scan2part_core.dataset.version import open_dataset
+    from scan2part_core.pictures.card import card_path, write_card
+
+    dataset = open_dataset(home, version)
+    _echo_page(write_card(dataset, out or card_path(home, dataset)), dataset.version, as_json)
+
+
+@click.command()
+@click.argument("scan")
+@_size_option
+@_out_option
+@click.option("--model", metavar="NAME", help="Add this experiment's predictions and errors, at its size and version.")
+@click.option("--no-open", is_flag=True, help="Only write the page.")
+@version_option
+@home_option
+@json_option
+def view(
+    scan: str,
+    size_cm: int | None,
+    model: str | None,
+    out: Path | None,
+    no_open: bool,
+    version: str | None,
+    home: "Home",
+    as_json: bool,
+) -> None:
+    """Show a scan and its labels in 3D, in the browser."""
+    from scan2part_core.dataset.version import open_dataset
+    from scan2part_core.pictures.scan_view import write_view
+
+    if model:
+        from scan2part_training.voxels.viewing import ViewedModel
+
+        viewed = ViewedModel(home, model)
+        if size_cm not in (None, viewed.size_cm):
+            raise click.UsageError(f"{model} labels voxels of {viewed.size_cm} cm, so leave --size out.")
+        dataset, size_cm = open_dataset(home, version or viewed.version), viewed.size_cm
+        answers = viewed.answers(dataset, scan)
+    else:
+        dataset, answers = open_dataset(home, version), None
+        size_cm = size_cm or min(dataset.sizes_cm)
+    name = "-".join(filter(None, [scan, f"{size_cm}cm", dataset.version, model]))
+    page = write_view(dataset, scan, size_cm, out or home.path / "views" / f"{name}.html", answers)
+    _echo_page(page, dataset.version, as_json)
+    if not no_open:
+        click.launch(page.as_uri())
+
+
+@click.command()
+@click.argument("format", type=click.Choice(["ply", "pointcept", "scannet"], case_sensitive=False), metavar="FORMAT")
+@click.argument("folder", type=TypedPath(file_okay=False, resolve_path=True, path_type=Path), metavar="DIR")
+@click.option("--level", type=click.IntRange(1), default=3, show_default=True, metavar="N", help="The level of detail.")
+@_size_option
+@click.option(
+    "--view",
+    type=click.Choice(["objects", "scene"]),
+    help="Voxels with a part, or all observed.  [default: objects for pointcept, else scene]",
+)
+@click.option(
+    "--set", "sets", type=click.Choice(["train", "val", "test"]), multiple=True, help="Only this set; repeatable."
+)
+@click.option("--scan", "scans", metavar="ID", multiple=True, help="Only this scan; repeatable.")
+@version_option
+@home_option
+@json_option
+def export(format: str, folder: Path, version: str | None, home: "Home", as_json: bool, **choices: Any) -> None:
+    """Write a version in another tool's format.
+
+    \b
+    FORMAT is one of:
+      ply        a point cloud for each scan, coloured by class
+      pointcept  Pointcept's folder of arrays for each scan
+      scannet    ScanNet's benchmark ground truth, per vertex of the source mesh
+    """
+    from scan2part_core.dataset.version import open_dataset
+    from scan2part_core.export.folder import export
+
+    with showing_progress() as progress:
+        summary = export(home, open_dataset(home, version), format, folder, progress=progress, **choices)
+    if as_json:
+        echo_json(summary)
+    else:
+        click.echo(
+            "Exported version {version} at level {level} and {size_cm} cm to {path}\n"
+            "Scans: {scans:,}; new files: {files_written:,}".format_map(summary)
+        )
+        if empty := summary["skipped_as_empty"]:
+            click.echo(f"Skipped, having no labelled voxel: {', '.join(empty)}")
+
+
+def _echo_page(page: Path, version: str, as_json: bool) -> None:
+    if as_json:
+        echo_json({"path": page, "version": version})
+    else:
+        click.echo(page)

@@ -1,0 +1,1 @@
+"""What every other module may use: errors, digests, limits, progress, atomic writes and the executor."""

@@ -1,0 +1,1 @@
+"""The settings, and the home that holds them."""

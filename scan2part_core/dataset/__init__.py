@@ -1,0 +1,1 @@
+"""Reading a published version or a point set."""

@@ -1,0 +1,144 @@
+"""Reading a published version. This needs neither Dagster nor Numba, and writes nothing."""
+
+import difflib
+import os
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from scan2part_core.base.errors import Scan2PartError
+from scan2part_core.config.home import Home
+from scan2part_core.config.settings import PAPER_PROTOCOL, Settings
+from scan2part_core.geometry.mesh import Mesh
+from scan2part_core.labels.labelled import LabelledVoxels
+from scan2part_core.labels.taxonomy import Taxonomy
+from scan2part_core.store.artifacts import Store
+from scan2part_core.store.shapes import place_shapes
+from scan2part_core.store.tables import Table
+from scan2part_core.store.versions import Versions
+from scan2part_core.store.voxels import Box, read_voxels
+
+
+def open_dataset(home: str | os.PathLike[str] | Home | None = None, version: str | None = None) -> "Dataset":
+    """The latest version in a home, or the one with this id or tag."""
+    store = Home.at(home).store()
+    return Dataset(store, Versions(store).resolve(version))
+
+
+class Dataset:
+    """One immutable version. Tables are read when first used; docs/dataset.md lists their columns."""
+
+    def __init__(self, store: Store, version: str) -> None:
+        self.store, self.version = store, version
+        self.manifest = Versions(store).manifest(version)
+        self.taxonomy = Taxonomy(**self.manifest.taxonomy)
+
+    def __repr__(self) -> str:
+        return f"<Dataset {self.version} in {self.store.url}>"
+
+    @property
+    def simulated(self) -> bool:
+        """Does any scan come from the simulator?"""
+        return self.manifest.simulated
+
+    @property
+    def follows_paper(self) -> bool:
+        """Are its labels, classes and split those of the paper protocol?"""
+        return all(keys.items() <= self.manifest.settings[section].items() for section, keys in PAPER_PROTOCOL.items())
+
+    @property
+    def sizes_cm(self) -> list[int]:
+        return list(self.manifest.settings["voxels"]["sizes_cm"])
+
+    @cached_property
+    def settings(self) -> Settings:
+        """What it was built with. Keys that do not shape the data, such as paths, have their defaults."""
+        return Settings.model_validate(self.manifest.settings)
+
+    @cached_property
+    def scenes(self) -> pd.DataFrame:
+        return self.table("scenes").frame
+
+    @cached_property
+    def objects(self) -> pd.DataFrame:
+        return self.table("objects").frame
+
+    @cached_property
+    def parts(self) -> pd.DataFrame:
+        return self.table("parts").frame
+
+    @cached_property
+    def alignments(self) -> pd.DataFrame:
+        return self.table("alignments").frame
+
+    @cached_property
+    def occurrences(self) -> pd.DataFrame:
+        return self.table("occurrences").frame
+
+    @cached_property
+    def stores(self) -> pd.DataFrame:
+        return self.table("stores").frame
+
+    @cached_property
+    def sources(self) -> pd.DataFrame:
+        return self.table("sources").frame
+
+    def table(self, kind: str) -> Table:
+        return Table(self.store, kind, self.store.require(self.manifest.tables[kind]))
+
+    def voxels(self, scene: str, size_cm: int, box: Box | None = None) -> LabelledVoxels:
+        """A scan's voxels; with `box=(low_m, high_m)`, only those centred in it."""
+        voxels, parts = read_voxels(self.store, self.store.require(self._store_name(scene, size_cm)), box)
+        return LabelledVoxels(**voxels.columns(), scene=scene, size_cm=size_cm, parts=parts, taxonomy=self.taxonomy)
+
+    def zarr_url(self, scene: str, size_cm: int) -> str:
+        """Where `zarr.open` finds the same columns."""
+        return self.store.locate(self._store_name(scene, size_cm))
+
+    def cad_mesh(self, scene: str) -> tuple[Mesh, np.ndarray]:
+        """The CAD parts placed in a scan, in metres in its frame, and the `part` of each face, int32 [F]."""
+        self._store_name(scene, self.sizes_cm[0])
+        artifacts = dict(zip(self.alignments.model_id, self.alignments.artifact, strict=True))
+        objects = self.parts[self.parts.scene == scene].drop_duplicates("object")
+        records = [self.store.require(artifacts[model_id]) for model_id in objects.model_id]
+        transforms = [matrix.reshape(4, 4) for matrix in objects.scan_from_partnet]
+        return place_shapes(self.store, zip(records, transforms, strict=True))
+
+    def trace(self, scene: str, part: int) -> dict[str, Any]:
+        """Where a part comes from: its object, model and annotation, each transform, and each source's digest."""
+        self._store_name(scene, self.sizes_cm[0])
+        parts = self.parts[self.parts.scene == scene]
+        if part not in range(len(parts)):
+            raise Scan2PartError(f"{scene} has {len(parts)} parts, counted from 0, so it has no part {part!r}.")
+        objects = self.objects[["scene", "object", "synset", "scan_from_shapenet"]]
+        alignments = self.alignments[["model_id", "shapenet_from_partnet", "residual"]]
+        [traced] = parts.iloc[[part]].merge(objects).merge(alignments).to_dict("records")
+        digests = self.sources[self.sources.id.isin([scene, traced["model_id"]])].set_index("source").digest
+        classes = {
+            level: self.taxonomy.classes(level)[label]
+            for level in range(1, self.taxonomy.depth + 1)
+            if (label := self.taxonomy.label(traced[self.taxonomy.column], level)) >= 0
+        }
+        return {key: np.asarray(value).tolist() for key, value in traced.items()} | {
+            "classes": classes,
+            "digests": digests.to_dict(),
+        }
+
+    def artifacts(self) -> set[str]:
+        """The name in the store of everything that this version is made of."""
+        return {*self.manifest.tables.values(), *self.stores.artifact, *self.stores.survey, *self.alignments.artifact}
+
+    @cached_property
+    def _stores_by_scan(self) -> dict[tuple[str, int], str]:
+        stores = self.table("stores").arrow.select(["scene", "size_cm", "artifact"]).to_pydict()
+        return {(scene, size_cm): artifact for scene, size_cm, artifact in zip(*stores.values(), strict=True)}
+
+    def _store_name(self, scene: str, size_cm: int) -> str:
+        if size_cm not in self.sizes_cm:
+            raise Scan2PartError(f"Version {self.version} has voxels of {self.sizes_cm} cm, not of {size_cm!r}.")
+        if (scene, size_cm) not in self._stores_by_scan:
+            [nearest] = difflib.get_close_matches(str(scene), {name for name, _ in self._stores_by_scan}, 1, 0)
+            raise Scan2PartError(f"Version {self.version} has no scan {scene!r}; the nearest is {nearest}.")
+        return self._stores_by_scan[scene, size_cm]

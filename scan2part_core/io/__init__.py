@@ -1,0 +1,1 @@
+"""File formats, archives and HTTP: bytes in, arrays out."""

@@ -1,0 +1,1 @@
+"""From placed shapes to labels: the transfer, the taxonomy and the split."""

@@ -1,0 +1,90 @@
+"""A scan's voxels seen through a version's taxonomy."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from scan2part_core.base.errors import Scan2PartError
+from scan2part_core.labels.taxonomy import Taxonomy
+from scan2part_core.voxels.columns import NYU40_STRUCTURE, PlacedPart, Voxels, among
+
+View = Literal["objects", "scene"]
+
+NYU40_BACKGROUND = NYU40_STRUCTURE | {
+    9: "window",
+    11: "picture",
+    13: "blinds",
+    16: "curtain",
+    20: "floor mat",
+    21: "clothes",
+    26: "paper",
+    27: "towel",
+    28: "shower curtain",
+    29: "box",
+    30: "whiteboard",
+    31: "person",
+    33: "toilet",
+    36: "bathtub",
+}
+"""Classes that are neither a PartNet category nor, like a sink, mirror, pillow or door, a part of one."""
+
+
+@dataclass(frozen=True, eq=False)
+class LabelledVoxels(Voxels):
+    scene: str
+    size_cm: int
+    parts: Sequence[PlacedPart]  # what `part` and `cad_part` index
+    taxonomy: Taxonomy
+
+    @property
+    def centres_m(self) -> np.ndarray:
+        """float64 [N, 3], in the raw scan frame."""
+        return (self.coords + 0.5) * (self.size_cm / 100)
+
+    @property
+    def background(self) -> np.ndarray:
+        """Voxels known to be no furniture. Others without a part, such as a chair with no CAD model, are unknown."""
+        return (self.part < 0) & among(self.nyu40, NYU40_BACKGROUND)
+
+    def labels(self, level: int) -> np.ndarray:
+        """int32 [N]: an index into `taxonomy.classes(level)`, or -1."""
+        return self._by_part([self.taxonomy.label(path, level) for _, path, _ in self._lines()])
+
+    def targets(self, level: int) -> np.ndarray:
+        """The labels, with the background as one more class: an index into `taxonomy.targets`, or -1."""
+        return np.where(self.background, len(self.taxonomy.classes(level)), self.labels(level))
+
+    def instances(self, level: int) -> np.ndarray:
+        """int32 [N]: the object at level 1; below it, the first part of the class's subtree; -1 where no class."""
+        first_parts: dict[tuple[int, int], int] = {}
+        ids = []
+        for number, (owner, path, nodes) in enumerate(self._lines()):
+            if not (depth := self.taxonomy.class_depth(path, level)):
+                ids.append(-1)
+            elif level == 1:
+                ids.append(owner)
+            else:
+                ids.append(first_parts.setdefault((owner, nodes[depth - 1]), number))
+        return self._by_part(ids)
+
+    def rows_in(self, view: View) -> np.ndarray:
+        """`objects`: the voxels with a part, which is the paper's input. `scene`: every observed voxel."""
+        if view not in ("objects", "scene"):
+            raise Scan2PartError(f'The view must be "objects" or "scene", not {view!r}.')
+        return np.flatnonzero(self.part >= 0 if view == "objects" else self.observed)
+
+    def view(self, view: View) -> "LabelledVoxels":
+        """Only the voxels of `rows_in(view)`."""
+        rows = self.rows_in(view)
+        return replace(self, **{name: column.take(rows, axis=0) for name, column in self.columns().items()})  # type: ignore[arg-type]
+
+    def _lines(self) -> list[tuple[int, str, tuple[int, ...]]]:
+        """Each part's object, path and nodes, in the tree that the taxonomy is written for."""
+        if self.taxonomy.column == "path":
+            return [(part.object, part.path, part.nodes) for part in self.parts]
+        return [(part.object, part.original_path, part.original_nodes) for part in self.parts]
+
+    def _by_part(self, values: list[int]) -> np.ndarray:
+        return np.array([*values, -1], np.int32).take(self.part)
