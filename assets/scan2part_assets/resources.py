@@ -9,7 +9,6 @@ from typing import Any
 import dagster as dg
 from pydantic import Field
 
-from scan2part_assets.history import kept_open
 from scan2part_assets.runs import claim, is_automatic
 from scan2part_core.base.errors import Scan2PartError
 from scan2part_core.base.progress import Progress
@@ -72,8 +71,7 @@ def run_resource(home: Home, show: Progress) -> dg.ResourceDefinition:
             claim(context.instance, context.run)
         opened = ThisRun(home, Overrides(**context.resource_config), context, show)
         try:
-            with kept_open():
-                yield opened
+            yield opened
         finally:
             opened.release()
 

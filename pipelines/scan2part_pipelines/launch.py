@@ -6,7 +6,6 @@ from typing import Any
 
 import dagster as dg
 
-from scan2part_assets.history import kept_open
 from scan2part_assets.runs import fail_killed_runs
 from scan2part_core.base.progress import Progress, silent
 from scan2part_core.config.home import Home
@@ -34,7 +33,7 @@ def launch(
     """Run a job, or only some of its assets. `config` is as in the Launchpad."""
     settings = home.settings()
     definitions = define(home, Outline.of(home, settings), progress)
-    with open_instance(instance_folder(home, settings)) as instance, kept_open():
+    with open_instance(instance_folder(home, settings)) as instance:
         fail_killed_runs(instance)
         result = definitions.resolve_job_def(job).execute_in_process(
             {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}} | (config or {}),
