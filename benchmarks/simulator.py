@@ -33,8 +33,10 @@ from scan2part_core.simulate.frames import Camera
 from scan2part_core.simulate.fusion import vertex_normals
 from scan2part_core.simulate.rays import Tracer
 from scan2part_core.simulate.solids import rotation
-from scan2part_core.sources import partnet, scan2cad, scannet
-from scan2part_core.sources.part_tree import parse_parts
+from scan2part_core.sources.partnet import shapes as partnet
+from scan2part_core.sources.partnet.tree import parse_parts
+from scan2part_core.sources.scan2cad import annotations as scan2cad
+from scan2part_core.sources.scannet import scans as scannet
 from scan2part_core.voxels.columns import NYU40_STRUCTURE
 from scan2part_core.voxels.voxelize import Furniture, voxelize
 from tests.real import CHAIR_TABLE_BIN

@@ -12,10 +12,12 @@ from scan2part_core.io.http import Host
 from scan2part_core.io.ply import parse_ply
 from scan2part_core.io.text import parse_scan_list
 from scan2part_core.io.transfer import Transfer
-from scan2part_core.points import partnet, s3dis, scannet
-from scan2part_core.points.classes import PAPER_CATEGORIES, PARTNET_LEVELS, partnet_category
-from scan2part_core.sources import scannet as scans
+from scan2part_core.labels.benchmark_classes import PAPER_CATEGORIES, PARTNET_LEVELS, partnet_category
 from scan2part_core.sources.access import ACCESS
+from scan2part_core.sources.partnet import points as partnet
+from scan2part_core.sources.s3dis import rooms as s3dis
+from scan2part_core.sources.scannet import instances as scannet
+from scan2part_core.sources.scannet import scans as scans
 from scan2part_core.stages.sources import Sources
 
 _SCANNET_LISTS = "https://raw.githubusercontent.com/ScanNet/ScanNet/master/Tasks/Benchmark"

@@ -13,8 +13,11 @@ from scan2part_core.io.archive import Archive, Member
 from scan2part_core.io.http import Host
 from scan2part_core.io.ply import parse_ply
 from scan2part_core.io.transfer import Transfer, read_members
-from scan2part_core.sources import partnet, scan2cad, scannet, shapenet
 from scan2part_core.sources.access import ACCESS
+from scan2part_core.sources.partnet import shapes as partnet
+from scan2part_core.sources.scan2cad import annotations as scan2cad
+from scan2part_core.sources.scannet import scans as scannet
+from scan2part_core.sources.shapenet import models as shapenet
 from scan2part_core.stages.sources import Sources
 
 _HUGGING_FACE = "https://huggingface.co"

@@ -15,7 +15,7 @@ from scan2part_core.io.ply_writer import ply_bytes
 from scan2part_core.labels.labelled import LabelledVoxels, View
 from scan2part_core.labels.taxonomy import BENCHMARK_LEVELS
 from scan2part_core.pictures.colours import class_colours, paint
-from scan2part_core.sources import scannet
+from scan2part_core.sources.scannet import scans as scannet
 from scan2part_core.voxels.grid import at_rows, normals, rows_at
 
 _INSTANCES_PER_CLASS = 1000

@@ -9,8 +9,11 @@ from scan2part_core.config.settings import SourceSettings
 from scan2part_core.dataset.version import open_dataset
 from scan2part_core.io.cache import SourceCache
 from scan2part_core.labels.labelled import View
-from scan2part_core.points import partnet, parts, s3dis, scannet
+from scan2part_core.points import parts
 from scan2part_core.points.sets import Order, PointSet, make_set
+from scan2part_core.sources.partnet import points as partnet
+from scan2part_core.sources.s3dis import rooms as s3dis
+from scan2part_core.sources.scannet import instances as scannet
 from scan2part_core.store.lock import writing
 
 

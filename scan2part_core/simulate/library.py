@@ -12,8 +12,8 @@ from scan2part_core.io.obj import parse_obj
 from scan2part_core.simulate.furniture.design import Shape
 from scan2part_core.simulate.furniture.kinds import CATEGORIES
 from scan2part_core.simulate.solids import join
-from scan2part_core.sources import partnet
-from scan2part_core.sources.part_tree import parse_parts
+from scan2part_core.sources.partnet import shapes as partnet
+from scan2part_core.sources.partnet.tree import parse_parts
 
 PARTNET_AXES = np.array([[-1.0, 0, 0], [0, 0, 1], [0, 1, 0]])  # from the model frame to Y up, front +Z
 

@@ -23,7 +23,7 @@ from scan2part_core.simulate.writers.partnet_points import ShapeFile, finish_sha
 from scan2part_core.simulate.writers.s3dis import write_room
 from scan2part_core.simulate.writers.scan2cad import annotate
 from scan2part_core.simulate.writers.scannet import write_lists, write_scan
-from scan2part_core.sources.partnet import INDEX
+from scan2part_core.sources.partnet.shapes import INDEX
 
 MOST_SCENES = 9000
 _FIRST_ROOM = 1000  # ScanNet's own rooms end at scene0806

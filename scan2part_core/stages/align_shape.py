@@ -10,8 +10,8 @@ import numpy as np
 from scan2part_core.base.errors import InputError
 from scan2part_core.geometry.mesh import Mesh, concatenate
 from scan2part_core.io.files import Pinned, fetch_again
-from scan2part_core.sources.part_tree import Part, parse_parts
-from scan2part_core.sources.partnet import ORIGINAL_TREE, TREE, Annotation, is_piece
+from scan2part_core.sources.partnet.shapes import ORIGINAL_TREE, TREE, Annotation, is_piece
+from scan2part_core.sources.partnet.tree import Part, parse_parts
 from scan2part_core.stages.sources import Sources
 from scan2part_core.store.artifacts import Record, Store
 from scan2part_core.store.shapes import put_shape

@@ -19,7 +19,7 @@ from scan2part_core.config.settings import SOURCES
 from scan2part_core.io.cache import SourceCache
 from scan2part_core.labels.paper_classes import paper_taxonomy
 from scan2part_core.labels.taxonomy import Taxonomy, prune_taxonomy
-from scan2part_core.sources.scannet import LABELS
+from scan2part_core.sources.scannet.scans import LABELS
 from scan2part_core.stages import checks, rows, split_plan, stages
 from scan2part_core.stages.catalog import Catalog, join
 from scan2part_core.stages.sources import Sources

@@ -8,8 +8,8 @@ from scan2part_core.base.errors import Scan2PartError
 from scan2part_core.base.revision import code_revision
 from scan2part_core.config.settings import SOURCES
 from scan2part_core.dataset.version import Dataset
-from scan2part_core.sources import partnet
-from scan2part_core.sources.scannet import LABELS
+from scan2part_core.sources.partnet import shapes as partnet
+from scan2part_core.sources.scannet.scans import LABELS
 from scan2part_core.stages import checks
 from scan2part_core.stages.build import SECTIONS, Build
 from scan2part_core.stages.checks import Finding

@@ -13,8 +13,11 @@ from scan2part_core.config.home import Home
 from scan2part_core.config.settings import SOURCES, SourceSettings
 from scan2part_core.io.cache import SourceCache
 from scan2part_core.io.files import Missing, Pinned, SourceFile, fetch_again
-from scan2part_core.sources import partnet, scan2cad, scannet, shapenet
 from scan2part_core.sources.access import how_to_get
+from scan2part_core.sources.partnet import shapes as partnet
+from scan2part_core.sources.scan2cad import annotations as scan2cad
+from scan2part_core.sources.scannet import scans as scannet
+from scan2part_core.sources.shapenet import models as shapenet
 
 Item = TypeVar("Item")
 Files = dict[str, SourceFile]

@@ -9,7 +9,7 @@ from scan2part_core.base.errors import error_context
 from scan2part_core.config.settings import VoxelSettings
 from scan2part_core.geometry.scan import Scan
 from scan2part_core.io.files import Pinned, fetch_again
-from scan2part_core.sources.scannet import FRAMES, LABELS, MESH, read_scan
+from scan2part_core.sources.scannet.scans import FRAMES, LABELS, MESH, read_scan
 from scan2part_core.store.artifacts import Record, Store
 from scan2part_core.store.shapes import place_shapes
 from scan2part_core.store.voxels import put_voxels

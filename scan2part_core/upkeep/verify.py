@@ -14,7 +14,7 @@ from scan2part_core.io.cache import SourceCache
 from scan2part_core.io.files import Pinned, fetch_again
 from scan2part_core.io.sens import read_frames
 from scan2part_core.points import sets
-from scan2part_core.sources.scannet import FRAMES
+from scan2part_core.sources.scannet.scans import FRAMES
 from scan2part_core.stages.align_shape import ShapeFiles, read_shape_files
 from scan2part_core.stages.catalog import join
 from scan2part_core.stages.sources import Sources

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from scan2part_core.io import http as host
-from scan2part_core.points.classes import PAPER_CATEGORIES, PARTNET_LEVELS
+from scan2part_core.labels.benchmark_classes import PAPER_CATEGORIES, PARTNET_LEVELS
 from scan2part_core.points.prepare import Wanted, prepare
 from tests.download.hosts import BALLAST_BYTES, LINK, PARTNET, TOKEN, Server
 from tests.download.running import download

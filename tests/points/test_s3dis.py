@@ -5,10 +5,10 @@ import pytest
 import zarr
 
 from scan2part_core.base.errors import FormatError, Scan2PartError
-from scan2part_core.points import s3dis
-from scan2part_core.points.classes import S3DIS
+from scan2part_core.labels.benchmark_classes import S3DIS
 from scan2part_core.points.prepare import Wanted, prepare
-from scan2part_core.points.s3dis_text import parse_rows
+from scan2part_core.sources.s3dis import rooms as s3dis
+from scan2part_core.sources.s3dis.text import parse_rows
 from tests.points import files
 from tests.sources import zips
 

@@ -9,9 +9,10 @@ from scan2part_core.base.errors import Scan2PartError
 from scan2part_core.base.ids import room_of
 from scan2part_core.base.progress import silent
 from scan2part_core.io.text import parse_scan_list
-from scan2part_core.points import partnet, scannet
-from scan2part_core.points.classes import PARTNET_LEVELS, SCANNET
+from scan2part_core.labels.benchmark_classes import PARTNET_LEVELS, SCANNET
 from scan2part_core.points.prepare import Wanted, prepare
+from scan2part_core.sources.partnet import points as partnet
+from scan2part_core.sources.scannet import instances as scannet
 from scan2part_core.upkeep.gc import collect
 from scan2part_core.upkeep.verify import verify
 from scan2part_training.points import data

@@ -15,7 +15,7 @@ from scan2part_core.simulate.layout import furnish
 from scan2part_core.simulate.library import Library
 from scan2part_core.simulate.room import Item, Room
 from scan2part_core.simulate.writers.models import write_partnet
-from scan2part_core.sources.part_tree import parse_parts
+from scan2part_core.sources.partnet.tree import parse_parts
 
 
 def design(kind, seed, lookalike=False):

@@ -32,11 +32,13 @@ from scan2part_core.io.obj import parse_obj
 from scan2part_core.io.ply import parse_ply
 from scan2part_core.io.sens import read_frames
 from scan2part_core.io.text import parse_scan_list
-from scan2part_core.points import partnet as partnet_points
-from scan2part_core.points import scannet as scannet_points
-from scan2part_core.points.s3dis_text import parse_rows
-from scan2part_core.sources import partnet, scan2cad, scannet
-from scan2part_core.sources.part_tree import parse_parts
+from scan2part_core.sources.partnet import points as partnet_points
+from scan2part_core.sources.partnet import shapes as partnet
+from scan2part_core.sources.partnet.tree import parse_parts
+from scan2part_core.sources.s3dis.text import parse_rows
+from scan2part_core.sources.scan2cad import annotations as scan2cad
+from scan2part_core.sources.scannet import instances as scannet_points
+from scan2part_core.sources.scannet import scans as scannet
 from scan2part_training.protocols import columns
 from scan2part_training.protocols.folders import parse_mask_list
 from tests import tiny

@@ -3,8 +3,8 @@ import json
 import pytest
 
 from scan2part_core.base.errors import FormatError
-from scan2part_core.sources.part_tree import parse_parts
-from scan2part_core.sources.partnet import TREE, choose, parse_index, parse_meta
+from scan2part_core.sources.partnet.shapes import TREE, choose, parse_index, parse_meta
+from scan2part_core.sources.partnet.tree import parse_parts
 
 INDEX = "10 2 Chair abc alice\n9 1 Chair abc bob\n300 1 StorageFurniture 0de carol\n"
 

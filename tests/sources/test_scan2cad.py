@@ -5,7 +5,7 @@ import pytest
 
 from scan2part_core.base.errors import FormatError, InputError
 from scan2part_core.io.files import LooseFile
-from scan2part_core.sources.scan2cad import parse_annotations, read_record
+from scan2part_core.sources.scan2cad.annotations import parse_annotations, read_record
 
 FILE = LooseFile("full_annotations.json", 1, "")
 HALF = 0.5**0.5

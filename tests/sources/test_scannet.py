@@ -5,7 +5,7 @@ from scan2part_core.base.digest import digest_bytes
 from scan2part_core.base.errors import InputError
 from scan2part_core.base.ids import room_of
 from scan2part_core.io.files import Pinned, find_file
-from scan2part_core.sources.scannet import read_scan
+from scan2part_core.sources.scannet.scans import read_scan
 from tests import tiny
 
 FLOOR, CHAIR = tiny.box((0, 0, 0), (3, 3, 0.01)), tiny.box((1, 1, 0.4), (1.5, 1.5, 0.9))

@@ -11,11 +11,11 @@ import h5py
 import numpy as np
 
 from scan2part_core.geometry.transforms import affine
-from scan2part_core.points.classes import PARTNET_LEVELS
-from scan2part_core.points.partnet import FOLDER, SIMULATED, level_name
+from scan2part_core.labels.benchmark_classes import PARTNET_LEVELS
 from scan2part_core.simulate.inventory import Model
 from scan2part_core.simulate.library import PARTNET_AXES
 from scan2part_core.simulate.writers.models import part_tree
+from scan2part_core.sources.partnet.points import FOLDER, SIMULATED, level_name
 
 POINTS = 10_000
 _SETS = ("test", "train", "train", "val", "test", "train", "train", "train")  # of the rooms in turn

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from scan2part_core.geometry.transforms import apply
-from scan2part_core.points.s3dis import RELEASE, SIMULATED
 from scan2part_core.simulate.capture import Capture
+from scan2part_core.sources.s3dis.rooms import RELEASE, SIMULATED
 
 _AREAS = (5, 1, 2, 3, 4, 6)  # the usual test area first, so that two rooms are enough to train and test
 _CLASS_OF_NYU40 = {

@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 
 from scan2part_core.io.ply_writer import ply_bytes
-from scan2part_core.points.scannet import AGGREGATION, LISTS, SEGMENTS, SIMULATED, TABLE
 from scan2part_core.simulate.capture import Capture
 from scan2part_core.simulate.segments import SEGMENT_PARAMS
 from scan2part_core.simulate.truth import write_truth
 from scan2part_core.simulate.writers.sens import sens_bytes
-from scan2part_core.sources.scannet import FRAMES, LABELS, MESH, usual_path
+from scan2part_core.sources.scannet.instances import AGGREGATION, LISTS, SEGMENTS, SIMULATED, TABLE
+from scan2part_core.sources.scannet.scans import FRAMES, LABELS, MESH, usual_path
 
 _PALETTE = np.vstack([[0, 0, 0], np.random.default_rng(0).integers(40, 256, (40, 3))]).astype(np.uint8)
 

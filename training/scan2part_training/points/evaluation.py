@@ -12,8 +12,8 @@ from scan2part_core.base.progress import Progress
 from scan2part_core.config.home import Home
 from scan2part_core.dataset.version import open_dataset
 from scan2part_core.io.files import fetch_again, parse_file
-from scan2part_core.points import scannet
 from scan2part_core.points.sets import PointSet
+from scan2part_core.sources.scannet import instances as scannet
 from scan2part_core.store.clouds import Cloud
 from scan2part_training.family import Request
 from scan2part_training.points import data, submission

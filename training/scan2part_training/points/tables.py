@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from scan2part_core.base.errors import Scan2PartError, some
-from scan2part_core.points.classes import S3DIS
+from scan2part_core.labels.benchmark_classes import S3DIS
 from scan2part_training.family import Sheet, Table
 from scan2part_training.points.family import PointScores
 from scan2part_training.points.judging import of_s3dis

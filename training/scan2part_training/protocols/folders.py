@@ -13,7 +13,7 @@ import numpy as np
 from scan2part_core.base.errors import FormatError, InputError, error_context
 from scan2part_core.io.files import find_file, parse_file
 from scan2part_core.io.text import parse_lines
-from scan2part_core.points.classes import S3DIS, SCANNET
+from scan2part_core.labels.benchmark_classes import S3DIS, SCANNET
 from scan2part_training.protocols import columns, partnet_files, s3dis, scannet
 from scan2part_training.protocols.marks import Marks, Masks
 

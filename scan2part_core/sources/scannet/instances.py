@@ -14,10 +14,10 @@ from scan2part_core.io.cache import SourceCache
 from scan2part_core.io.files import Pinned, SourceFile, fetch_again, find_nested, parse_file
 from scan2part_core.io.ply import parse_ply
 from scan2part_core.io.text import parse_json, parse_lines, parse_scan_list
-from scan2part_core.points.classes import SCANNET
+from scan2part_core.labels.benchmark_classes import SCANNET
 from scan2part_core.points.sets import Order, Unit
-from scan2part_core.sources import scannet
 from scan2part_core.sources.access import ACCESS
+from scan2part_core.sources.scannet import scans as scannet
 from scan2part_core.store.clouds import Parsed, check_extent
 
 SEGMENTS = "_vh_clean_2.0.010000.segs.json"

@@ -12,10 +12,10 @@ from scan2part_core.config.settings import SourceSettings
 from scan2part_core.io.archive import Archive, Member, find_archives
 from scan2part_core.io.cache import SourceCache
 from scan2part_core.io.files import Pinned, SourceFile, fetch_again, find_file
-from scan2part_core.points.classes import S3DIS
-from scan2part_core.points.s3dis_text import parse_rows
+from scan2part_core.labels.benchmark_classes import S3DIS
 from scan2part_core.points.sets import Order, Unit
 from scan2part_core.sources.access import how_to_get
+from scan2part_core.sources.s3dis.text import parse_rows
 from scan2part_core.store.clouds import Parsed, check_extent
 
 RELEASE = "Stanford3dDataset_v1.2_Aligned_Version"

@@ -15,7 +15,7 @@ from scan2part_core.io.cache import SourceCache
 from scan2part_core.io.files import Pinned, SourceFile, fetch_again, find_file, find_nested, parse_file
 from scan2part_core.io.hdf5 import read_hdf5
 from scan2part_core.io.text import parse_json, parse_lines
-from scan2part_core.points.classes import PARTNET_LEVELS
+from scan2part_core.labels.benchmark_classes import PARTNET_LEVELS
 from scan2part_core.points.sets import Order, Unit
 from scan2part_core.sources.access import ACCESS
 from scan2part_core.store.clouds import Parsed

@@ -1,0 +1,1 @@
+"""PartNet v0: shapes annotated with trees of parts."""

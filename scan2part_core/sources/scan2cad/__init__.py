@@ -1,0 +1,1 @@
+"""Scan2CAD: which ShapeNet model stands where in each ScanNet scan."""

@@ -1,0 +1,1 @@
+"""ShapeNetCore v2: the models that Scan2CAD places."""
