@@ -22,9 +22,9 @@ from scan2part_core.store.clouds import Cloud
 from scan2part_training import runs
 from scan2part_training.points.assembly import load_labeller
 from scan2part_training.points.blocks import Blocks
-from scan2part_training.points.judging import Pair, judge
 from scan2part_training.points.labelling import Answer, Labeller, assemble
 from scan2part_training.points.recipes import ABLATION, SMALL
+from scan2part_training.points.scoring import Pair, judge
 
 FIGURES = ("ap50", "ap25", "miou", "no beds", "true classes")
 

@@ -14,14 +14,13 @@ sys.path.extend(str(Path(__file__).parents[1] / folder) for folder in ("", "trai
 import numpy as np
 import torch
 
-from scan2part_training.loop import make_step
+from scan2part_training.engines.point_operators import Operators, open_operators
+from scan2part_training.loop.step import Step, adam, make_step
+from scan2part_training.networks.iam import Network
+from scan2part_training.networks.pointnet import SHAPES
 from scan2part_training.points.blocks import Blocks
 from scan2part_training.points.labelling import Labeller
-from scan2part_training.points.network import Network
-from scan2part_training.points.operators import Operators, open_operators
-from scan2part_training.points.pointnet import SHAPES
 from scan2part_training.points.task import InstanceTask, Lesson, Room
-from scan2part_training.step import Step, adam
 
 GPU = torch.cuda.is_available()
 DEVICE = torch.device("cuda" if GPU else "cpu")

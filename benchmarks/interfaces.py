@@ -32,7 +32,7 @@ from scan2part_pipelines.cli import main as scan2part
 from scan2part_training import runs
 from scan2part_training.batches import collate
 from scan2part_training.data import PartDataset
-from scan2part_training.step import Step
+from scan2part_training.loop.step import Step
 from scan2part_training.voxels.segmenter import Segmenter
 from tests import tiny
 from tests.pipelines.commands import eventually, serving

@@ -17,9 +17,9 @@ import torch
 
 from scan2part_core.config.home import Home
 from scan2part_core.io.ply import parse_ply
-from scan2part_training.checkpoint import save_tensors
-from scan2part_training.models import ModelFolder
+from scan2part_training.loop.checkpoint import save_tensors
 from scan2part_training.runs import predict
+from scan2part_training.runs.models import ModelFolder
 from scan2part_training.voxels.assembly import new_segmenter
 
 SAMPLES = Path(os.environ["SCAN2PART_SAMPLES"])

@@ -19,11 +19,14 @@ import torch
 from training_peers import PlainTorchEngine, SpconvUNet
 from training_rooms import CLASSES, TREE, room, rooms_of
 
-from scan2part_training.batches import arrange, collate
+from scan2part_training.batches import collate
+from scan2part_training.data.statistics import Census
 from scan2part_training.engines import open_engine
-from scan2part_training.loop import Schedule, fit, make_step
-from scan2part_training.networks import RES16UNET34C, SMALL, UNet
-from scan2part_training.samples import Census
+from scan2part_training.engines.rows import arrange
+from scan2part_training.loop import Schedule, fit
+from scan2part_training.loop.step import make_step
+from scan2part_training.networks import UNet
+from scan2part_training.networks.unet import RES16UNET34C, SMALL
 from scan2part_training.voxels.segmentation import Batching, Segmentation
 from scan2part_training.voxels.segmenter import Method, Segmenter
 

@@ -6,7 +6,7 @@ from torch import nn
 
 from scan2part_training.engines.interface import SIDES, Engine, Grid
 from scan2part_training.engines.torch_engine import TorchGrid
-from scan2part_training.networks import ConvNorm
+from scan2part_training.networks.unet import ConvNorm
 
 
 class PlainTorchEngine(Engine):

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from scan2part_training.samples import Sample
-from scan2part_training.tree import Tree
+from scan2part_training.data.sample import Sample
+from scan2part_training.data.tree import Tree
 from scan2part_training.voxels.augment import crop
 
 CLASSES = (4, 7, 7)

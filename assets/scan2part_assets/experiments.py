@@ -13,8 +13,9 @@ from scan2part_assets.resources import ThisRun, plain_failures
 from scan2part_core.base.digest import digest_values
 from scan2part_core.pictures import charts
 from scan2part_training import runs
-from scan2part_training.family import ModelRecord, Scores, Table
-from scan2part_training.models import ModelFolder
+from scan2part_training.experiment.record import ModelRecord
+from scan2part_training.metrics.scores import Scores, Table
+from scan2part_training.runs.models import ModelFolder
 
 GROUP = "experiments"
 

@@ -8,11 +8,11 @@ from scan2part_assets.experiments import GROUP, table_metadata
 from scan2part_assets.resources import ThisRun, plain_failures
 from scan2part_assets.results import comparing, latest_scores, sheets_result
 from scan2part_core.base.digest import digest_values
-from scan2part_training.experiments import find_experiment
-from scan2part_training.family import Table
+from scan2part_training.catalog import find_experiment
+from scan2part_training.metrics.scores import Table
 from scan2part_training.points import suite, tables
-from scan2part_training.points.family import PointScores
 from scan2part_training.points.recipes import PointExperiment
+from scan2part_training.points.record import PointScores
 
 RESULTS = "iam_results"
 _DESCRIPTIONS = {

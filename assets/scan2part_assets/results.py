@@ -13,8 +13,9 @@ from scan2part_assets.resources import ThisRun, plain_failures
 from scan2part_core.base.digest import digest_values
 from scan2part_core.base.errors import Scan2PartError
 from scan2part_core.dataset.version import open_dataset
-from scan2part_training.family import Scores, Sheet
-from scan2part_training.voxels.family import Evaluation
+from scan2part_training.experiment.sheets import Sheet
+from scan2part_training.metrics.scores import Scores
+from scan2part_training.voxels.record import Evaluation
 from scan2part_training.voxels.suite import SUITE, suites
 from scan2part_training.voxels.tables import PaperTables, overview
 

@@ -9,7 +9,7 @@ from dagster._utils.schedules import is_valid_cron_string  # the only judge of w
 from scan2part_core.base.errors import InputError, Scan2PartError
 from scan2part_core.config.home import Home
 from scan2part_core.config.settings import Settings
-from scan2part_training.experiments import experiment_tables, parse_experiments
+from scan2part_training.catalog import experiment_tables, parse_experiments
 from scan2part_training.voxels.recipes import Experiment
 
 

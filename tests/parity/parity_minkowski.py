@@ -10,7 +10,8 @@ from torch import nn
 from scan2part_training.engines import open_engine
 from scan2part_training.engines.keys import sort_voxels
 from scan2part_training.engines.minkowski_engine import ME
-from scan2part_training.networks import RES16UNET34C, UNet, from_minkowski
+from scan2part_training.networks import UNet, from_minkowski
+from scan2part_training.networks.unet import RES16UNET34C
 
 DOWN = [("conv1p1s2", 32, 2), ("conv2p2s2", 64, 3), ("conv3p4s2", 128, 4), ("conv4p8s2", 256, 6)]
 UP = [("convtr4p16s2", 256, 128), ("convtr5p8s2", 128, 64), ("convtr6p4s2", 96, 32), ("convtr7p2s2", 96, 32)]

@@ -7,7 +7,7 @@ import torch
 import triton
 from triton.backends.compiler import GPUTarget
 
-from scan2part_training.points.operators.gpu import TritonOperators
+from scan2part_training.engines.point_operators.gpu import TritonOperators
 
 if __name__ == "__main__":
     needs, launch, h100 = {}, triton.JITFunction.run, GPUTarget("cuda", 90, 32)

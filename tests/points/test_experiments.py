@@ -10,10 +10,10 @@ from scan2part_core.simulate import simulate
 from scan2part_pipelines.graph import define
 from scan2part_pipelines.outline import Outline
 from scan2part_training import runs
-from scan2part_training.experiments import find_experiment
+from scan2part_training.catalog import find_experiment
+from scan2part_training.data.raw_scan import RawScan
 from scan2part_training.points import new_cloud, tables
 from scan2part_training.points.recipes import ABLATION
-from scan2part_training.prediction import RawScan
 from tests import tiny
 from tests.pipelines.commands import answer, run
 from tests.points import files

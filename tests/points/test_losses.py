@@ -5,10 +5,10 @@ import math
 import pytest
 import torch
 
+from scan2part_training.engines.point_operators import Operators
+from scan2part_training.networks.iam import Network
+from scan2part_training.networks.pointnet import SHAPES
 from scan2part_training.points.losses import Members, box_loss, centroid_loss, embedding_loss, focal_loss
-from scan2part_training.points.network import Network
-from scan2part_training.points.operators import Operators
-from scan2part_training.points.pointnet import SHAPES
 from scan2part_training.points.task import Batch, Halving, InstanceTask, Lesson
 from tests.points.test_operators import TINY
 

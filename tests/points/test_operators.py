@@ -13,11 +13,11 @@ import pytest
 import torch
 
 from scan2part_core.base.errors import Scan2PartError
-from scan2part_training.points.network import Network
-from scan2part_training.points.operators import Operators, open_operators
-from scan2part_training.points.operators.cpu import NumbaOperators
-from scan2part_training.points.operators.plain import gather
-from scan2part_training.points.pointnet import Shape
+from scan2part_training.engines.point_operators import Operators, open_operators
+from scan2part_training.engines.point_operators.cpu import NumbaOperators
+from scan2part_training.engines.point_operators.plain import gather
+from scan2part_training.networks.iam import Network
+from scan2part_training.networks.pointnet import Shape
 
 PLAIN = Operators()
 TINY = Shape((12, 4), (0.3, 0.7), 4, ((8, 8), (8, 16)), ((8,), (8,)), 0)
@@ -29,7 +29,7 @@ def fast(request):
     if request.param == "numba":
         return NumbaOperators(), "cpu"
     pytest.importorskip("triton")
-    from scan2part_training.points.operators.gpu import TritonOperators
+    from scan2part_training.engines.point_operators.gpu import TritonOperators
 
     return TritonOperators(), "cuda" if torch.cuda.is_available() else "cpu"
 

@@ -14,7 +14,8 @@ from triton.backends.compiler import GPUTarget
 from scan2part_training.engines import triton_conv
 from scan2part_training.engines.keys import pad_rows, sort_voxels
 from scan2part_training.engines.triton_engine import TritonEngine
-from scan2part_training.networks import UNet, UNetShape
+from scan2part_training.networks import UNet
+from scan2part_training.networks.unet import UNetShape
 
 
 def shared_memory(capability, shape):

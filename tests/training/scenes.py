@@ -3,10 +3,12 @@
 import numpy as np
 import torch
 
+from scan2part_training.data.sample import Sample
+from scan2part_training.data.statistics import Census
+from scan2part_training.data.tree import Tree
 from scan2part_training.engines.torch_engine import TorchEngine
-from scan2part_training.networks import UNet, UNetShape
-from scan2part_training.samples import Census, Sample
-from scan2part_training.tree import Tree
+from scan2part_training.networks import UNet
+from scan2part_training.networks.unet import UNetShape
 from scan2part_training.voxels.segmentation import Batching, Segmentation
 from scan2part_training.voxels.segmenter import Method, Segmenter
 

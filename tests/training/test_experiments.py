@@ -7,7 +7,7 @@ from pydantic import ValidationError
 
 from scan2part_core.base.errors import InputErrors
 from scan2part_core.config.settings import Settings
-from scan2part_training.experiments import experiment_tables, parse_experiments
+from scan2part_training.catalog import experiment_tables, parse_experiments
 from scan2part_training.voxels.recipes import PRESETS
 
 

@@ -3,10 +3,9 @@ import pytest
 import torch
 
 from scan2part_core.base.errors import InputError, Scan2PartError
-from scan2part_training import loop
 from scan2part_training.batches import collate, turn_and_shift
-from scan2part_training.loop import Schedule, fit
-from scan2part_training.samples import pack
+from scan2part_training.data.sample import pack
+from scan2part_training.loop import Schedule, fit, trainer
 from scan2part_training.voxels.augment import crop
 from scan2part_training.voxels.segmentation import Batching
 from tests.training.scenes import empty, ignored, sample, task
@@ -38,7 +37,7 @@ def test_nothing_to_learn_from_is_refused():
 
 
 def test_a_resumed_run_is_the_uninterrupted_one(tmp_path, monkeypatch):
-    monkeypatch.setattr(loop, "CHECKPOINT_SHARE", np.inf)
+    monkeypatch.setattr(trainer, "CHECKPOINT_SHARE", np.inf)
     schedule, batching = (
         Schedule(5, 0.01, 1e-4, milestones=(3,)),
         Batching(300, crop_voxels=100, augment=True, warp=0.5, mix=0.5),

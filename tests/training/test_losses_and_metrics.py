@@ -13,7 +13,7 @@ from scan2part_training.losses import (
     scan_cross_entropy,
     sibling_cross_entropy,
 )
-from scan2part_training.metrics import confusion_matrix, score_level
+from scan2part_training.metrics.semantic import confusion_matrix, score_level
 
 
 def test_class_weights_use_the_lower_median_of_the_classes_present():

@@ -7,14 +7,17 @@ import pytest
 import torch
 
 from scan2part_training.batches import collate
+from scan2part_training.data.sample import Sample
+from scan2part_training.data.scans import ScanSet
+from scan2part_training.data.statistics import Census
 from scan2part_training.engines.torch_engine import TorchEngine
 from scan2part_training.loop import Schedule, fit
-from scan2part_training.networks import UNet, UNetShape
-from scan2part_training.samples import Census, Sample
-from scan2part_training.scans import ScanSet
-from scan2part_training.tally import Tally
+from scan2part_training.networks import UNet
+from scan2part_training.networks.dense import DenseUNet
+from scan2part_training.networks.sparseconvnet import SparseConvNet
+from scan2part_training.networks.unet import UNetShape
+from scan2part_training.scoring.evaluator import Tally
 from scan2part_training.voxels import augment
-from scan2part_training.voxels.baselines import DenseUNet, SparseConvNet
 from scan2part_training.voxels.hierarchy import Classifier
 from scan2part_training.voxels.instances import climb_to_peaks
 from scan2part_training.voxels.segmentation import Batching, Segmentation

@@ -11,16 +11,16 @@ import torch
 from safetensors.torch import load_file
 
 from scan2part_core.config.home import Home
-from scan2part_training.models import ModelFolder
+from scan2part_training.loop.step import adam
 from scan2part_training.runs import evaluate, train
-from scan2part_training.step import adam
+from scan2part_training.runs.models import ModelFolder
 from tests.pipelines.commands import free_port
 from tests.training.scenes import sample, task
 
 ONE_STEP_EACH = """
 import sys
 from safetensors.torch import save_file
-from scan2part_training import parallel
+from scan2part_training.loop import parallel
 from scan2part_training.loop import Schedule, fit
 from tests.training.scenes import sample, task
 

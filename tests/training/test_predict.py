@@ -13,10 +13,11 @@ from scan2part_core.base.errors import Scan2PartError
 from scan2part_core.config.home import Home
 from scan2part_core.io.ply_writer import ply_bytes
 from scan2part_core.pictures.scan_view import Answers, answer_layers
-from scan2part_training.inspection import check_pose, has_floor, read_raw_scan
+from scan2part_training.data.inspection import check_pose, has_floor
+from scan2part_training.data.prediction import Labelling
+from scan2part_training.data.raw_scan import read_raw_scan
+from scan2part_training.data.scans import ScanSet
 from scan2part_training.runs import predict, train
-from scan2part_training.samples import Labelling
-from scan2part_training.scans import ScanSet
 from scan2part_training.voxels import new_scan
 from tests import tiny
 from tests.pipelines.commands import answer, run

@@ -7,7 +7,7 @@ import pytest
 from scan2part_core import open_dataset
 from scan2part_core.base.errors import Scan2PartError
 from scan2part_core.pictures import charts
-from scan2part_training.experiments import find_experiment
+from scan2part_training.catalog import find_experiment
 from scan2part_training.runs import evaluate, train
 from scan2part_training.voxels import recipes
 from scan2part_training.voxels.suite import SUITE

@@ -20,8 +20,8 @@ from scan2part_core.stages.build import Build
 from scan2part_core.stages.review import publish
 from scan2part_training.batches import collate
 from scan2part_training.data import PartDataset
-from scan2part_training.models import ModelFolder
 from scan2part_training.runs import evaluate, train
+from scan2part_training.runs.models import ModelFolder
 
 SETTINGS = """
 sources.root = {root}

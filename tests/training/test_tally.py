@@ -7,10 +7,11 @@ import pytest
 
 from scan2part_core import prune_taxonomy
 from scan2part_core.labels.paper_classes import paper_taxonomy
-from scan2part_training.instance_metrics import InstanceTally, average_precision
-from scan2part_training.samples import Labelling, Sample
-from scan2part_training.tally import Tally
-from scan2part_training.tree import Tree
+from scan2part_training.data.prediction import Labelling
+from scan2part_training.data.sample import Sample
+from scan2part_training.data.tree import Tree
+from scan2part_training.metrics.instance import InstanceTally, average_precision
+from scan2part_training.scoring.evaluator import Tally
 
 TAXONOMY = prune_taxonomy({"Chair/back": 9, "Chair/base/leg": 9, "Chair/base/bar": 9, "Table": 9}, 1)
 BACK, BAR, LEG, TABLE, WALL = (0, 0, 0), (0, 1, 1), (0, 1, 2), (1, 2, 3), (2, 3, 4)

@@ -4,12 +4,12 @@ import torch.nn.functional as F
 
 from scan2part_core.base.errors import Scan2PartError
 from scan2part_core.labels.paper_classes import paper_taxonomy
+from scan2part_training.data.tree import Tree
 from scan2part_training.engines import open_engine
 from scan2part_training.engines.interface import SIDES
 from scan2part_training.engines.keys import key_coords, sort_voxels
 from scan2part_training.engines.torch_engine import CpuGrid, TorchGrid
 from scan2part_training.networks import UNet
-from scan2part_training.tree import Tree
 from scan2part_training.voxels.segmenter import Method, Segmenter
 from tests.training.scenes import assert_near, scattered
 

@@ -16,11 +16,12 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from scan2part_core.base.errors import Scan2PartError
 from scan2part_training import losses
-from scan2part_training.batches import arrange, collate
+from scan2part_training.batches import collate
 from scan2part_training.engines.interface import SIDES
 from scan2part_training.engines.keys import pad_rows, sort_voxels
+from scan2part_training.engines.rows import arrange
 from scan2part_training.engines.torch_engine import CpuGrid, TorchEngine
-from scan2part_training.step import GraphStep, Step, adam
+from scan2part_training.loop.step import GraphStep, Step, adam
 from tests.training.scenes import CPU, assert_near, empty, ignored, sample, scattered, task
 
 pytest.importorskip("triton")

@@ -1,5 +1,4 @@
-"""Sparse engines, networks, losses, metrics and the training loop.
+"""Networks, losses, metrics and the training loop. Importing this package imports nothing.
 
-Importing this package imports nothing: `runs` trains and evaluates, `data` and `batches` serve inputs to torch.
-`voxels/` and `points/` each hold one paper's family of experiments, and the modules here are what they share.
+`runs` trains, evaluates and predicts. `voxels` and `points` each hold one paper's task. The rest is what they share.
 """

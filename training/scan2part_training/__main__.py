@@ -23,7 +23,7 @@ def main(name: str, version: str | None, home: str | None) -> None:
 
     try:
         runs.require_torch()
-        from scan2part_training import parallel
+        from scan2part_training.loop import parallel
 
         with parallel.joined():
             runs.train(home, name, version, progress=log)

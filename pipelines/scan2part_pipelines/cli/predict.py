@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 def predict(name: str, scan: Path, out: Path, no_check: bool, home: "Home", as_json: bool) -> None:
     """Label each vertex of a new scan with an experiment's model."""
     from scan2part_training import runs
-    from scan2part_training.labelled_ply import legend
+    from scan2part_training.runs.labelled_ply import legend
 
     prediction = runs.predict(home, name, scan, out, check=not no_check)
     levels, vertices = legend(prediction), len(next(iter(prediction.labels.values())))

@@ -75,7 +75,7 @@ def submit(name: str, folder: Path, home: "Home") -> None:
 
     Nothing is sent anywhere. The scans are those in scans_test/ of the scannet source.
     """
-    from scan2part_training.points.family import PointModel
+    from scan2part_training.points.record import PointModel
     from scan2part_training.runs import open_model
 
     model, kept = open_model(home, name)

@@ -98,7 +98,7 @@ def echo_scores(table: list[list[Any]]) -> None:
 
 def _materialize(home: "Home", kind: str, name: str, config: dict[str, Any]) -> dict[str, Any]:
     """Run one of an experiment's assets, and return its metadata."""
-    from scan2part_training.experiments import find_experiment
+    from scan2part_training.catalog import find_experiment
 
     find_experiment(home, name)
     asset = f"{kind}_{name}"

@@ -66,7 +66,7 @@ def view(
     from scan2part_core.pictures.scan_view import write_view
 
     if model:
-        from scan2part_training.voxels.viewing import ViewedModel
+        from scan2part_training.runs.viewing import ViewedModel
 
         viewed = ViewedModel(home, model)
         if size_cm not in (None, viewed.size_cm):

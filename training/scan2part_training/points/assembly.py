@@ -8,34 +8,34 @@ import torch
 from scan2part_core.base.errors import Scan2PartError
 from scan2part_core.base.progress import Progress
 from scan2part_core.config.home import Home
-from scan2part_training.checkpoint import load_tensors
 from scan2part_training.engines import open_engine
-from scan2part_training.fitting import fit_and_keep
-from scan2part_training.models import ModelFolder
+from scan2part_training.engines.point_operators import open_operators
+from scan2part_training.experiment.fitting import fit_and_keep
+from scan2part_training.experiment.folder import RunFolder
+from scan2part_training.loop.checkpoint import load_tensors
+from scan2part_training.networks.iam import Network
+from scan2part_training.networks.pointnet import SHAPES
 from scan2part_training.points import data
 from scan2part_training.points.blocks import LEAST_POINTS, Blocks
-from scan2part_training.points.family import PointModel
-from scan2part_training.points.judging import Pair, judge
 from scan2part_training.points.labelling import Labeller
-from scan2part_training.points.network import Network
-from scan2part_training.points.operators import open_operators
-from scan2part_training.points.pointnet import SHAPES
 from scan2part_training.points.recipes import PointExperiment
+from scan2part_training.points.record import PointModel
 from scan2part_training.points.results import Label, Labelled, instance_sizes
+from scan2part_training.points.scoring import Pair, judge
 from scan2part_training.points.task import Halving, InstanceTask, Lesson, Room
 
 
-def load_model(model: PointModel, folder: ModelFolder) -> Label:
+def load_model(model: PointModel, folder: RunFolder) -> Label:
     return _as_function(load_labeller(model, folder), model.experiment)
 
 
-def load_labeller(model: PointModel, folder: ModelFolder) -> Labeller:
+def load_labeller(model: PointModel, folder: RunFolder) -> Labeller:
     network = _new_network(model)
     network.load_state_dict(load_tensors(folder.path / model.weights)[0])
     return _labeller(model, network.eval())
 
 
-def train_model(home: Home, model: PointModel, folder: ModelFolder, progress: Progress) -> PointModel:
+def train_model(home: Home, model: PointModel, folder: RunFolder, progress: Progress) -> PointModel:
     """The training rooms stay in memory, at 25 bytes a point."""
     settings, store, level = model.experiment, home.store(), str(model.experiment.level)
     points, rooms = data.open_points(home, settings, model.dataset, progress), []

@@ -15,14 +15,14 @@ from scan2part_core.io.files import fetch_again, parse_file
 from scan2part_core.points.sets import PointSet
 from scan2part_core.sources.scannet import instances as scannet
 from scan2part_core.store.clouds import Cloud
-from scan2part_training.family import Request
+from scan2part_training.data.prediction import Labelling
+from scan2part_training.data.scans import ScanSet
+from scan2part_training.experiment.family import Request
 from scan2part_training.points import data, submission
-from scan2part_training.points.family import PointModel, PointScores
-from scan2part_training.points.judging import Pair, judge
+from scan2part_training.points.record import PointModel, PointScores
 from scan2part_training.points.results import Label, Labelled
-from scan2part_training.samples import Labelling
-from scan2part_training.scans import ScanSet
-from scan2part_training.scoring import PredictionWriter
+from scan2part_training.points.scoring import Pair, judge
+from scan2part_training.scoring.folder import PredictionWriter
 
 
 def evaluate(home: Home, model: PointModel, label: Label, asked: Request, progress: Progress) -> PointScores:

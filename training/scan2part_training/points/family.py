@@ -1,67 +1,14 @@
 """Experiments on point clouds. torch and the readers are imported only when one of them runs."""
 
-from typing import TYPE_CHECKING, Any
-
-from scan2part_core.base.errors import Scan2PartError, some
+from scan2part_core.base.errors import Scan2PartError
 from scan2part_core.base.progress import Progress, silent
 from scan2part_core.config.home import Home
-from scan2part_training.family import Family, ModelRecord, Request, Scores, Table
+from scan2part_training.data.prediction import Prediction
+from scan2part_training.data.raw_scan import RawScan
+from scan2part_training.experiment.family import Family, Request
+from scan2part_training.experiment.folder import RunFolder
 from scan2part_training.points.recipes import PRESETS, PointExperiment
-from scan2part_training.prediction import Prediction, RawScan
-
-if TYPE_CHECKING:
-    from scan2part_training.models import ModelFolder
-
-
-class PointModel(ModelRecord):
-    """Its rooms are the scans, rooms or shapes of its point set."""
-
-    family: str = "points"
-    experiment: PointExperiment
-    mean_sizes: tuple[float, ...] = ()
-    """Of each class's instances in training, in 5 cm cells."""
-    blocks: int = 0
-    skipped_blocks: int = 0
-    """Those with too few points, or with no label."""
-
-    @property
-    def names(self) -> list[str]:
-        return self.classes[str(self.experiment.level)]
-
-
-class PointScores(Scores):
-    """Fractions; None is undefined."""
-
-    data: str
-    means: dict[str, float | None]
-    """As the benchmark's protocol defines them."""
-    over_defined: dict[str, float | None]
-    """For each figure, its mean over the classes that have it."""
-    per_class: dict[str, dict[str, float | None]]
-    miou: dict[str, float | None]
-    """By level, over the classes that have one."""
-    partial: bool
-    missing: list[str]
-    """What the benchmark has, in any set, and these points lack."""
-    remarks: list[str]
-    """On the points: classes that have none, and lines that were repaired or dropped."""
-    recipe: dict[str, Any]
-    tally: list[list[float]]
-    """Of S3DIS: sums that add up over folds."""
-
-    def summary(self) -> Table:
-        """Where a mean is undefined because one class is, the mean of the others stands beside it."""
-        rows: Table = [["protocol", *self.means.values()]]
-        if None in self.means.values():
-            figures = (name.removeprefix("part_").removeprefix("m") for name in self.means)
-            rows.append(["defined classes", *map(self.over_defined.get, figures, self.means.values())])
-        if self.partial:
-            rows = [[f"{kind}, PARTIAL without {some(self.missing)}", *values] for kind, *values in rows]
-        return [["means of", *self.means], *rows]
-
-    def tables(self) -> dict[str, Table]:
-        rows = [[name, *(values.get(name) for values in self.per_class.values())] for name in self.per_class["iou"]]
-        return {"classes": [["class", *self.per_class], *rows]}
+from scan2part_training.points.record import PointModel, PointScores
 
 
 class PointFamily(Family[PointExperiment, PointModel]):
@@ -84,20 +31,20 @@ class PointFamily(Family[PointExperiment, PointModel]):
             val_rooms=sets["val"],
         )
 
-    def train(self, home: Home, model: PointModel, folder: "ModelFolder", progress: Progress) -> PointModel:
+    def train(self, home: Home, model: PointModel, folder: RunFolder, progress: Progress) -> PointModel:
         from scan2part_training.points.assembly import train_model
 
         return train_model(home, model, folder, progress)
 
     def evaluate(
-        self, home: Home, model: PointModel, folder: "ModelFolder", asked: Request, progress: Progress
+        self, home: Home, model: PointModel, folder: RunFolder, asked: Request, progress: Progress
     ) -> PointScores:
         from scan2part_training.points.assembly import load_model
         from scan2part_training.points.evaluation import evaluate
 
         return evaluate(home, model, load_model(model, folder), asked, progress)
 
-    def predict(self, model: PointModel, folder: "ModelFolder", scan: RawScan) -> Prediction:
+    def predict(self, model: PointModel, folder: RunFolder, scan: RawScan) -> Prediction:
         from scan2part_training.points.assembly import load_model
         from scan2part_training.points.new_cloud import predict
 

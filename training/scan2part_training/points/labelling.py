@@ -8,10 +8,10 @@ import numpy as np
 import torch
 
 from scan2part_training.clustering import mean_shift
-from scan2part_training.metrics import pair_counts
+from scan2part_training.data.grouping import pair_counts
+from scan2part_training.networks.iam import Network
 from scan2part_training.points.blocks import Blocks, draw
 from scan2part_training.points.merging import Merger
-from scan2part_training.points.network import Network
 from scan2part_training.points.results import Labelled, instance_sizes
 
 

@@ -8,7 +8,7 @@ from collections import defaultdict
 
 import numpy as np
 
-from scan2part_training.metrics import pair_counts
+from scan2part_training.data.grouping import pair_counts
 
 LINKING_SHARE, FOUNDING_SHARE = 7 / 4096, 30 / 4096
 """Of a block's points: what ties a cluster to an instance, and what it needs to found one."""

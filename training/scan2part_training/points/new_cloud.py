@@ -9,13 +9,13 @@ from scan2part_core.base.errors import error_context
 from scan2part_core.geometry.mesh import Mesh
 from scan2part_core.geometry.surface import Surface
 from scan2part_core.store.clouds import check_extent
-from scan2part_training.inspection import check_content
-from scan2part_training.points.family import PointModel
+from scan2part_training.data.grouping import renumber
+from scan2part_training.data.inspection import check_content
+from scan2part_training.data.prediction import Prediction
+from scan2part_training.data.raw_scan import RawScan, as_sample
 from scan2part_training.points.recipes import PointExperiment
+from scan2part_training.points.record import PointModel
 from scan2part_training.points.results import Label
-from scan2part_training.prediction import Prediction, RawScan
-from scan2part_training.samples import renumber
-from scan2part_training.voxels.new_scan import as_sample
 
 
 def predict(scan: RawScan, model: PointModel, label: Label) -> Prediction:

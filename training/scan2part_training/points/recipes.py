@@ -7,7 +7,8 @@ from pydantic import BeforeValidator, Field, model_validator
 from scan2part_core.config.settings import AnyCase, Whole
 from scan2part_core.labels.benchmark_classes import PARTNET_LEVELS, partnet_category
 from scan2part_core.labels.labelled import View
-from scan2part_training.family import BaseExperiment
+from scan2part_core.points.classes import PARTNET_LEVELS, partnet_category
+from scan2part_training.experiment.settings import BaseExperiment
 
 Data = Literal["scannet", "s3dis", "partnet", "scan2part"]
 MOST_POINTS = 16_384

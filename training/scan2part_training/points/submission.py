@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from scan2part_core.base.output import write_whole
-from scan2part_training.points.judging import NYU40, Pair
 from scan2part_training.points.results import Labelled
+from scan2part_training.points.scoring import NYU40, Pair
 from scan2part_training.protocols.columns import integers_text, mask_text
 from scan2part_training.protocols.scannet import INSTANCE_CLASSES
 

@@ -9,10 +9,10 @@ import torch
 from torch import Tensor, nn
 
 from scan2part_training.loop import Schedule, Task
+from scan2part_training.loop.task import Inputs
+from scan2part_training.networks.iam import Network
 from scan2part_training.points.blocks import LEAST_POINTS, Blocks, draw
 from scan2part_training.points.losses import Members, box_loss, centroid_loss, embedding_loss, focal_loss
-from scan2part_training.points.network import Network
-from scan2part_training.step import Inputs
 
 LEAST_RATE = 1e-5
 _FIRST_MOMENTUM, _LEAST_MOMENTUM = 0.5, 0.01

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from scan2part_training.metrics import pair_counts
+from scan2part_training.data.grouping import pair_counts
 from scan2part_training.protocols.marks import Marks, Masks, class_iou, iou, mean_of_defined
 
 _RECALL_STEPS = 100

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from scan2part_core.labels.benchmark_classes import S3DIS
-from scan2part_training.metrics import pair_counts
+from scan2part_core.points.classes import S3DIS
+from scan2part_training.data.grouping import pair_counts
 from scan2part_training.protocols.marks import Marks, class_iou, iou, ratio
 
 _COUNT = len(S3DIS)

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from scan2part_core.labels.benchmark_classes import SCANNET
-from scan2part_training.metrics import pair_counts
+from scan2part_core.points.classes import SCANNET
+from scan2part_training.data.grouping import pair_counts
 from scan2part_training.protocols.marks import Marks, Masks, class_iou, iou, mean_of_defined
 
 CLASSES = list(SCANNET)

@@ -9,24 +9,28 @@ import torch
 from scan2part_core.base.errors import Scan2PartError
 from scan2part_core.base.progress import Progress
 from scan2part_training.batches import collate, load_ahead
-from scan2part_training.checkpoint import load_tensors
+from scan2part_training.data.prediction import Labelling
+from scan2part_training.data.sample import Sample, merge_parts
+from scan2part_training.data.scans import ScanSet
+from scan2part_training.data.statistics import Census
 from scan2part_training.engines import Engine, open_engine
-from scan2part_training.fitting import fit_and_keep
+from scan2part_training.experiment.fitting import fit_and_keep
+from scan2part_training.experiment.folder import RunFolder
 from scan2part_training.loop import Schedule
-from scan2part_training.models import ModelFolder
-from scan2part_training.networks import SHAPES, UNet
-from scan2part_training.samples import Census, Labelling, Sample, merge_parts
-from scan2part_training.scans import ScanSet
-from scan2part_training.voxels.baselines import DenseUNet, SparseConvNet
-from scan2part_training.voxels.family import TrainedModel
+from scan2part_training.loop.checkpoint import load_tensors
+from scan2part_training.networks import UNet
+from scan2part_training.networks.dense import DenseUNet
+from scan2part_training.networks.sparseconvnet import SparseConvNet
+from scan2part_training.networks.unet import SHAPES
 from scan2part_training.voxels.recipes import Experiment
+from scan2part_training.voxels.record import TrainedModel
 from scan2part_training.voxels.segmentation import Batching, Segmentation
 from scan2part_training.voxels.segmenter import Backbone, Method, Segmenter
 
 Part = TypeVar("Part", Method, Batching)
 
 
-def load_model(model: TrainedModel, folder: ModelFolder) -> Callable[[Sample], Labelling]:
+def load_model(model: TrainedModel, folder: RunFolder) -> Callable[[Sample], Labelling]:
     """A finished model, as a function of one scan."""
     segmenter, engine = new_segmenter(model), _engine(model.experiment)
     segmenter.load_state_dict(load_tensors(folder.path / model.weights)[0])
@@ -35,7 +39,7 @@ def load_model(model: TrainedModel, folder: ModelFolder) -> Callable[[Sample], L
 
 
 def train_model(
-    model: TrainedModel, folder: ModelFolder, train_set: ScanSet, val_set: ScanSet, progress: Progress
+    model: TrainedModel, folder: RunFolder, train_set: ScanSet, val_set: ScanSet, progress: Progress
 ) -> TrainedModel:
     """Train to the end, write the weights, and give the completed record."""
     settings = model.experiment

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numba
 import numpy as np
 
-from scan2part_training.samples import Sample
+from scan2part_training.data.sample import Sample
 
 STRETCH = 0.2
 """A warp scales each axis by up to this share, either way."""

@@ -1,51 +1,20 @@
 """Experiments on a version's voxels. torch is imported only when one of them runs."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
 
 from scan2part_core.base.errors import Scan2PartError, some
 from scan2part_core.base.ids import room_of
 from scan2part_core.base.progress import Progress
 from scan2part_core.config.home import Home
 from scan2part_core.dataset.version import Dataset, open_dataset
-from scan2part_training.family import Family, ModelRecord, Request
-from scan2part_training.prediction import Prediction, RawScan
-from scan2part_training.scans import ScanSet
-from scan2part_training.scoring import PredictionWriter, require_scans
-from scan2part_training.tally import BenchmarkScores, Tally
-from scan2part_training.tree import Tree
+from scan2part_training.data.prediction import Prediction
+from scan2part_training.data.raw_scan import RawScan
+from scan2part_training.experiment.family import Family, Request
+from scan2part_training.experiment.folder import RunFolder
+from scan2part_training.scoring.evaluator import Tally
+from scan2part_training.scoring.folder import PredictionWriter, require_scans
 from scan2part_training.voxels.recipes import PRESETS, Experiment
-
-if TYPE_CHECKING:
-    from scan2part_training.models import ModelFolder
-
-
-class TrainedModel(ModelRecord):
-    family: str = "voxels"
-    experiment: Experiment
-    branches: list[tuple[int, ...]]
-    """See `Tree`."""
-    scans: list[str]
-    """Those that it was trained or validated on."""
-    skipped_scans: tuple[str, ...] = ()
-    """Training scans with no labelled voxel."""
-
-    @property
-    def tree(self) -> Tree:
-        return Tree(self.classes, self.branches)
-
-    def scan_set(self, dataset: Dataset, split: str) -> ScanSet:
-        """A set as this model sees it. The version must have the model's classes."""
-        scans = _open_set(dataset, split, self.experiment)
-        _check_classes(self, dataset, scans.classes)
-        return scans
-
-
-class Evaluation(BenchmarkScores):
-    shared_rooms: list[str]
-    """Rooms of this set that the model learnt from. Among test sets, only the authors' may have any."""
-    recipe: dict[str, Any]
-    """The settings that the model was trained with."""
+from scan2part_training.voxels.record import Evaluation, TrainedModel, open_split
 
 
 class VoxelFamily(Family[Experiment, TrainedModel]):
@@ -53,7 +22,7 @@ class VoxelFamily(Family[Experiment, TrainedModel]):
 
     def plan(self, home: Home, experiment: Experiment, version: str | None, progress: Progress) -> TrainedModel:
         dataset = open_dataset(home, version)
-        train_set, val_set = (_open_set(dataset, split, experiment) for split in ("train", "val"))
+        train_set, val_set = (open_split(dataset, split, experiment) for split in ("train", "val"))
         return TrainedModel(
             dataset=dataset.version,
             experiment=experiment,
@@ -64,14 +33,14 @@ class VoxelFamily(Family[Experiment, TrainedModel]):
             scans=sorted(train_set.scenes + val_set.scenes),
         )
 
-    def train(self, home: Home, model: TrainedModel, folder: "ModelFolder", progress: Progress) -> TrainedModel:
+    def train(self, home: Home, model: TrainedModel, folder: RunFolder, progress: Progress) -> TrainedModel:
         from scan2part_training.voxels.assembly import train_model
 
         dataset = open_dataset(home, model.dataset)
         return train_model(model, folder, model.scan_set(dataset, "train"), model.scan_set(dataset, "val"), progress)
 
     def evaluate(
-        self, home: Home, model: TrainedModel, folder: "ModelFolder", asked: Request, progress: Progress
+        self, home: Home, model: TrainedModel, folder: RunFolder, asked: Request, progress: Progress
     ) -> Evaluation:
         from scan2part_training.voxels.assembly import load_model, read_ahead
 
@@ -92,7 +61,7 @@ class VoxelFamily(Family[Experiment, TrainedModel]):
             writer.finish()
         return Evaluation(**dict(tally.scores()), shared_rooms=shared_rooms, recipe=model.experiment.recipe)
 
-    def predict(self, model: TrainedModel, folder: "ModelFolder", scan: RawScan) -> Prediction:
+    def predict(self, model: TrainedModel, folder: RunFolder, scan: RawScan) -> Prediction:
         from scan2part_training.voxels.assembly import load_model
         from scan2part_training.voxels.new_scan import check_fits, label_vertices
 
@@ -100,21 +69,8 @@ class VoxelFamily(Family[Experiment, TrainedModel]):
         return label_vertices(scan, model.experiment, model.tree, load_model(model, folder))
 
 
-def _open_set(dataset: Dataset, split: str, experiment: Experiment) -> ScanSet:
-    return ScanSet(dataset, split, size_cm=experiment.size_cm, view=experiment.view, colour=experiment.colour)
-
-
 def _rooms(scenes: Iterable[str]) -> list[str]:
     return sorted({room_of(scene) for scene in scenes})
-
-
-def _check_classes(model: TrainedModel, dataset: Dataset, classes: dict[str, list[str]]) -> None:
-    for level, names in classes.items():
-        if differing := sorted(set(names) ^ set(model.classes[level])):
-            raise Scan2PartError(
-                f"The classes of version {dataset.version} differ from the model's: at level {level}, only one of "
-                f"them has {some(differing)}. Evaluate on the model's own version, {model.dataset}, or train again."
-            )
 
 
 def _check_unseen(model: TrainedModel, dataset: Dataset, scenes: list[str], shared_rooms: list[str]) -> None:

@@ -8,10 +8,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from scan2part_training.data.statistics import Census
+from scan2part_training.data.tree import Tree
 from scan2part_training.losses import median_frequency_weights, scan_cross_entropy, sibling_cross_entropy
-from scan2part_training.networks import Linear
-from scan2part_training.samples import Census
-from scan2part_training.tree import Tree
+from scan2part_training.networks.unet import Linear
 
 Hierarchy = Literal["flat", "top-down", "bottom-up", "tree"]
 Logits = dict[int, Tensor]

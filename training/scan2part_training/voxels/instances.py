@@ -8,10 +8,10 @@ import torch
 from torch import Tensor, nn
 
 from scan2part_training.clustering import mean_shift
-from scan2part_training.instance_metrics import smallest_instance
+from scan2part_training.data.grouping import commonest_labels, instance_means, renumber
 from scan2part_training.losses import discriminative_loss, offset_loss
-from scan2part_training.networks import Linear
-from scan2part_training.samples import commonest_labels, instance_means, renumber
+from scan2part_training.metrics.instance import smallest_instance
+from scan2part_training.networks.unet import Linear
 
 Instances = Literal["none", "embedding", "offsets"]
 

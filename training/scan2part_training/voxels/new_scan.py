@@ -5,22 +5,18 @@ from collections.abc import Callable, Iterator
 import numpy as np
 from scipy.spatial import KDTree
 
-from scan2part_core.base.errors import InputError, error_context
-from scan2part_core.geometry.mesh import Mesh
-from scan2part_core.geometry.scan import Scan
-from scan2part_core.labels.taxonomy import LEVELS
-from scan2part_core.voxels.voxelize import NO_FURNITURE, check_limits, voxelize
-from scan2part_training.inspection import check_content
-from scan2part_training.prediction import Prediction, RawScan
-from scan2part_training.samples import Labelling, Sample, input_features, instance_means, renumber
-from scan2part_training.tree import Tree
+from scan2part_core.base.errors import InputError
+from scan2part_training.data.grouping import instance_means, renumber
+from scan2part_training.data.inspection import check_content
+from scan2part_training.data.prediction import Labelling, Prediction
+from scan2part_training.data.raw_scan import RawScan, as_sample
+from scan2part_training.data.sample import Sample
+from scan2part_training.data.tree import Tree
 from scan2part_training.voxels.recipes import Experiment
 
 TILE_VOXELS = 300_000
 """The most that are labelled at once, not counting a tile's margin."""
 MARGIN_M = 2.0
-_ALIGNED = 64
-"""Moving a scan by a multiple of this many voxels changes no sparse network's answer."""
 
 Model = Callable[[Sample], Labelling]
 
@@ -48,22 +44,6 @@ def label_vertices(scan: RawScan, experiment: Experiment, tree: Tree, model: Mod
         labels={name: by_vertex(column) for name, column in zip(names, labels.T, strict=True)},
         instances={names[level]: renumber(by_vertex(ids)) for level, ids in answer.instances.items()},
     )
-
-
-def as_sample(scan: RawScan, size_cm: int, colour: bool) -> tuple[Sample, np.ndarray]:
-    """The scan's observed voxels, moved near the origin, and its vertices (V, 3) among them, in voxels."""
-    stride_m = _ALIGNED * size_cm / 100
-    vertices = scan.vertices - np.trunc(scan.vertices[scan.faces[0, 0]].astype(float) / (16 * stride_m)) * 16 * stride_m
-    mesh, count = Mesh(vertices, scan.faces), len(vertices)
-    with error_context(scan.file, "cut it into smaller scans"):
-        check_limits(mesh)
-    rgb = np.zeros((count, 3), np.uint8) if scan.rgb is None else scan.rgb
-    voxels = voxelize(Scan(mesh, rgb, np.zeros(count, np.uint8)), NO_FURNITURE, size_cm, 0)
-    if not len(voxels):
-        raise InputError(scan.file, "none of its faces has any area", "export the scan again")
-    unknown = np.full((len(voxels), len(LEVELS)), -1, np.int32)
-    features = input_features(voxels.sdf, voxels.rgb if colour else None)
-    return Sample(voxels.coords, features, unknown, unknown), vertices * (100 / size_cm)
 
 
 def label_in_tiles(sample: Sample, model: Model, margin: int) -> Labelling:

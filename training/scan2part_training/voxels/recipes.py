@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 from scan2part_core.config.settings import AnyCase, Whole
 from scan2part_core.labels.labelled import View
 from scan2part_core.labels.taxonomy import LEVELS
-from scan2part_training.family import BaseExperiment
+from scan2part_training.experiment.settings import BaseExperiment
 
 FromList = BeforeValidator(lambda value: tuple(value) if isinstance(value, list) else value)
 

@@ -10,13 +10,14 @@ import torch
 from torch import Tensor
 
 from scan2part_core.base.errors import Scan2PartError
-from scan2part_training import parallel
-from scan2part_training.batches import Batch, Rows, arrange, collate, jitter_colours, load_ahead, turn_and_shift
+from scan2part_training.batches import Batch, collate, jitter_colours, load_ahead, turn_and_shift
+from scan2part_training.data.sample import Sample, pack
+from scan2part_training.data.statistics import Census
 from scan2part_training.engines import Engine
 from scan2part_training.engines.keys import pad_rows
-from scan2part_training.loop import Task
-from scan2part_training.metrics import LabelTally, mean_of_known
-from scan2part_training.samples import Census, Sample, pack
+from scan2part_training.engines.rows import Rows, arrange
+from scan2part_training.loop import Task, parallel
+from scan2part_training.metrics.semantic import LabelTally, mean_of_known
 from scan2part_training.voxels import augment
 from scan2part_training.voxels.segmenter import Segmenter
 

@@ -6,13 +6,16 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from scan2part_training.batches import Batch, Rows, arrange
+from scan2part_training.batches import Batch
+from scan2part_training.data.prediction import Labelling
+from scan2part_training.data.statistics import Census
+from scan2part_training.data.tree import Tree
 from scan2part_training.engines import Engine
+from scan2part_training.engines.rows import Rows, arrange
 from scan2part_training.losses import lovasz_softmax
 from scan2part_training.networks import UNet
-from scan2part_training.samples import Census, Labelling
-from scan2part_training.tree import Tree
-from scan2part_training.voxels.baselines import DenseUNet, SparseConvNet
+from scan2part_training.networks.dense import DenseUNet
+from scan2part_training.networks.sparseconvnet import SparseConvNet
 from scan2part_training.voxels.hierarchy import Classifier, Hierarchy
 from scan2part_training.voxels.instances import HEADS, InstanceHead, Instances
 

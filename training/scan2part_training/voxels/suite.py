@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from scan2part_core.config.settings import Settings
-from scan2part_training.family import preset_of
+from scan2part_training.experiment.settings import preset_of
 from scan2part_training.voxels import recipes
 
 SUITE_PRESET = "paper-tables"

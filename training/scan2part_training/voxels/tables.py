@@ -6,12 +6,13 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from scan2part_core.base.errors import Scan2PartError
 from scan2part_core.dataset.version import Dataset
 from scan2part_core.labels.taxonomy import LEVELS
-from scan2part_training.family import Sheet, Table
-from scan2part_training.metrics import mean_of_known
+from scan2part_training.experiment.sheets import Sheet
+from scan2part_training.metrics.scores import Table
+from scan2part_training.metrics.semantic import mean_of_known
 from scan2part_training.voxels import published
-from scan2part_training.voxels.family import Evaluation
 from scan2part_training.voxels.published import Figures
 from scan2part_training.voxels.recipes import GRAINS, PRESETS, Experiment
+from scan2part_training.voxels.record import Evaluation
 from scan2part_training.voxels.suite import SUITE
 
 _LEVELS = [str(level) for level in LEVELS]

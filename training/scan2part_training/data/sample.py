@@ -1,0 +1,56 @@
+"""One scan as a network sees it, in plain arrays."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, fields, replace
+
+import numpy as np
+
+from scan2part_training.data.grouping import renumber
+
+
+@dataclass(frozen=True)
+class Sample:
+    coords: np.ndarray
+    """int32 (N, 3), distinct."""
+    features: np.ndarray
+    """float32 (N, channels)."""
+    labels: np.ndarray
+    """int16 (N, levels): a class, or -1 to ignore the voxel at that level."""
+    instances: np.ndarray
+    """int32 (N, levels): counted from 0 within the scan; -1 for none."""
+
+    def __len__(self) -> int:
+        return len(self.coords)
+
+    def rows(self, index: np.ndarray) -> "Sample":
+        return Sample(*(getattr(self, column.name)[index] for column in fields(self)))
+
+    @property
+    def nbytes(self) -> int:
+        return sum(getattr(self, column.name).nbytes for column in fields(self))
+
+
+def input_features(sdf: np.ndarray, rgb: np.ndarray | None = None) -> np.ndarray:
+    """float32 (N, 1) or, with colour, (N, 4): five times the distance in metres, then RGB from -1 to 1."""
+    columns = [5 * sdf] if rgb is None else [5 * sdf, rgb / np.float32(127.5) - 1]
+    return np.column_stack(columns).astype(np.float32, copy=False)
+
+
+def merge_parts(sample: Sample) -> Sample:
+    """The authors' instances: all of an object's parts of one class, such as a table's legs, are one."""
+    pairs = sample.instances[:, :1].astype(np.int64) << 16 | sample.labels
+    merged = np.where(sample.instances >= 0, pairs, -1)
+    return replace(sample, instances=np.column_stack([renumber(level) for level in merged.T]))
+
+
+def pack(order: Iterable[int], sizes: Sequence[int], voxels: int) -> list[list[int]]:
+    """Group samples, in order, into batches of at most `voxels`. A larger sample is a batch of its own."""
+    batches: list[list[int]] = []
+    room = -1
+    for index in order:
+        if sizes[index] > room:
+            batches.append([])
+            room = voxels
+        batches[-1].append(index)
+        room -= sizes[index]
+    return batches

@@ -1,0 +1,55 @@
+"""What one pass over the training samples finds."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from scan2part_training.data.grouping import commonest_labels, instance_means, known_pair_counts
+from scan2part_training.data.sample import Sample
+
+
+class Census:
+    """One pass over the training samples: their sizes and classes. It keeps as many in memory as it may."""
+
+    def __init__(self, samples: Iterable[Sample], classes: Sequence[int], keep_bytes: int = 4 << 30) -> None:
+        levels = range(len(classes))
+        self.classes, self.sizes, self.kept = list(classes), list[int](), dict[int, Sample]()
+        self.usable: list[int] = []
+        """The samples that have a labelled voxel."""
+        self.counts = [np.zeros(count, np.int64) for count in classes]
+        self.together = {(a, b): np.zeros((classes[a], classes[b]), np.int64) for a in levels for b in levels if a < b}
+        """Voxels by their classes at two levels."""
+        self._instances = [np.zeros((count, 3)) for count in classes]
+        for index, sample in enumerate(samples):
+            self.sizes.append(len(sample))
+            if (sample.labels >= 0).any():
+                self.usable.append(index)
+                self._count(sample.labels.T.astype(np.int64))
+                self._measure(sample)
+                keep_bytes -= sample.nbytes
+                if keep_bytes >= 0:
+                    self.kept[index] = sample
+
+    def _count(self, labels: np.ndarray) -> None:
+        for counts, level in zip(self.counts, labels, strict=True):
+            counts += np.bincount(level[level >= 0], minlength=len(counts))
+        for (a, b), table in self.together.items():
+            table += known_pair_counts(labels[a], labels[b], table.shape)
+
+    def _measure(self, sample: Sample) -> None:
+        for totals, ids, labels in zip(self._instances, sample.instances.T, sample.labels.T, strict=True):
+            moments = instance_means(ids, np.column_stack([sample.coords, np.square(sample.coords, dtype=float)]))
+            radii = np.sqrt((moments[:, 3:] - moments[:, :3] ** 2).sum(1).clip(0))
+            voxels, classes = np.bincount(ids + 1, minlength=1)[1:], commonest_labels(ids, labels)
+            np.add.at(totals, classes[classes >= 0], np.column_stack([voxels > 0, voxels, radii])[classes >= 0])
+
+    def typical_instances(self, level: int) -> np.ndarray:
+        """(classes, 2): the mean voxel count and radius, in voxels, of each class's instances; at least 1."""
+        totals = self._instances[level]
+        return (totals[:, 1:] / totals[:, :1].clip(1)).clip(1)
+
+    def likeliest(self, source: int, target: int) -> np.ndarray:
+        """For each class of level `source`, the class that most of its voxels have at level `target`."""
+        if source == target:
+            return np.arange(self.classes[source])
+        return (self.together[source, target] if source < target else self.together[target, source].T).argmax(1)

@@ -1,0 +1,1 @@
+"""What all experiments share: settings, run records, stored scores, suites and result tables."""

@@ -1,0 +1,39 @@
+"""The settings that every experiment has."""
+
+import re
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from scan2part_core.config.settings import AnyCase, Section, Whole
+
+NAME = re.compile(r"\w{1,64}", re.ASCII)
+
+
+def preset_of(table: Mapping[str, Any], default: str = "") -> str:
+    return str(table.get("preset", default)).strip().lower()
+
+
+class BaseExperiment(Section):
+    preset: str = ""
+    dataset: str = ""
+    """A version or tag; by default the latest."""
+    seed: Whole = Field(default=0, ge=0)
+    engine: Annotated[Literal["auto", "triton", "torch", "minkowski"], AnyCase] = "auto"
+    device: Annotated[Literal["auto", "cuda", "cpu"], AnyCase] = "auto"
+
+    @property
+    def recipe(self) -> dict[str, Any]:
+        """The settings that decide what is learnt from a version. Weights are the same on any engine or device."""
+        return self.model_dump(mode="json", exclude={"preset", "dataset", "engine", "device"})
+
+    @property
+    def upstream(self) -> list[str]:
+        """The assets that its model is trained on."""
+        return ["dataset"]
+
+    @property
+    def labels_rooms(self) -> bool:
+        """Whether `predict` needs a scan in metres with +z up."""
+        return True

@@ -1,0 +1,108 @@
+"""The training loop: optimiser, schedule, early stopping, checkpoints and progress. A `Task` brings the rest."""
+
+import math
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from scan2part_core.base.errors import Scan2PartError
+from scan2part_core.base.progress import Progress, silent
+from scan2part_training.loop import parallel
+from scan2part_training.loop.schedule import Schedule
+from scan2part_training.loop.step import Step, make_step
+from scan2part_training.loop.task import Task
+
+CHECKPOINT_SHARE = 0.05
+"""A checkpoint follows each epoch, unless writing them would take more than this share of the time."""
+
+
+@dataclass
+class History:
+    curves: list[dict[str, float]] = field(default_factory=list)
+    """For each epoch: epoch (from 1), loss, learning_rate, seconds, and what the task's validation gave."""
+    best_epoch: int = 0
+
+    def add(self, figures: dict[str, float]) -> bool:
+        """Whether this epoch is the best so far."""
+        best = self.curves[self.best_epoch - 1].get("score", -math.inf) if self.curves else -math.inf
+        self.curves.append(figures)
+        if better := figures.get("score", math.inf) > best:
+            self.best_epoch = len(self.curves)
+        return better
+
+    def is_over(self, schedule: Schedule) -> bool:
+        return len(self.curves) >= schedule.epochs or 0 < schedule.patience <= len(self.curves) - self.best_epoch
+
+
+def fit(task: Task, schedule: Schedule, checkpoint: Path | None = None, progress: Progress = silent) -> History:
+    """Train, going on from `checkpoint` if it exists, and leave the best epoch's weights in `task.model`.
+
+    An epoch's chance comes from the seed and its number alone, so a resumed run is the run that was interrupted.
+    Among several processes, each takes a share of the batches, and the leader alone validates and writes.
+    """
+    step = make_step(task, schedule.weight_decay, schedule.decoupled_decay)
+    history, best = _resume(checkpoint, task, step) if checkpoint and checkpoint.exists() else (History(), {})
+    next_checkpoint = 0.0
+    while not history.is_over(schedule):
+        started = time.monotonic()
+        figures = _train_epoch(task, step, schedule, history, progress)
+        if parallel.leads():
+            with torch.no_grad():
+                figures |= task.eval().validate()
+        figures = parallel.from_leader(figures)
+        if history.add(figures | {"seconds": time.monotonic() - started}):
+            best = {name: tensor.clone() for name, tensor in task.model.state_dict().items()}
+        due = (now := time.monotonic()) >= next_checkpoint and not history.is_over(schedule)
+        if checkpoint and due and parallel.leads():
+            _save(checkpoint, task, step, history, best)
+            next_checkpoint = now + (time.monotonic() - now) / CHECKPOINT_SHARE
+    task.model.load_state_dict(best)
+    return history
+
+
+def _train_epoch(task: Task, step: Step, schedule: Schedule, history: History, progress: Progress) -> dict[str, float]:
+    epoch = len(history.curves)
+    rng = np.random.default_rng([schedule.seed, epoch])
+    torch.manual_seed(int(rng.integers(1 << 63)) + parallel.rank())
+    label = f"epoch {epoch + 1} of {schedule.epochs}"
+    if history.curves and "score" in history.curves[-1]:
+        label += f", best val score {history.curves[history.best_epoch - 1]['score']:.3f}"
+
+    count, batches = task.train().share(rng)
+    losses = []
+    for done, batch in enumerate(batches):
+        progress(label, done, count)
+        losses.append(step(batch, schedule.rate(epoch + done / count)))
+    progress(label, count, count)
+    loss = torch.stack(losses).mean().item()
+    if not math.isfinite(loss):
+        raise Scan2PartError(f"The loss became {loss} in epoch {epoch + 1}. Lower learning_rate and train again.")
+    return {"epoch": epoch + 1, "loss": loss, "learning_rate": schedule.rate(epoch)}
+
+
+def _save(file: Path, task: Task, step: Step, history: History, best: dict[str, Tensor]) -> None:
+    from scan2part_training.loop.checkpoint import save_tensors
+
+    groups = {"model": task.model.state_dict(), "best": best}
+    groups |= {str(index): state for index, state in step.optimiser.state_dict()["state"].items()}
+    tensors = {f"{group}/{name}": tensor for group, state in groups.items() for name, tensor in state.items()}
+    save_tensors(file, tensors, vars(history))
+
+
+def _resume(file: Path, task: Task, step: Step) -> tuple[History, dict[str, Tensor]]:
+    from scan2part_training.loop.checkpoint import load_tensors
+
+    tensors, notes = load_tensors(file)
+    groups: dict[str, dict[str, Tensor]] = {}
+    for path, tensor in tensors.items():
+        group, name = path.split("/")
+        groups.setdefault(group, {})[name] = tensor
+    task.model.load_state_dict(groups.pop("model"))
+    best = groups.pop("best")
+    moments = {int(index): state for index, state in groups.items()}
+    step.optimiser.load_state_dict(step.optimiser.state_dict() | {"state": moments})
+    return History(**notes), best

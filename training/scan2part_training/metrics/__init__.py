@@ -1,0 +1,1 @@
+"""Semantic and instance metrics, in NumPy."""

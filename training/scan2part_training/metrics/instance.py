@@ -1,0 +1,99 @@
+"""Scores of instances, at IoU 0.5. They need no torch."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from scan2part_training.data.grouping import commonest_labels, instance_means, renumber
+from scan2part_training.metrics.semantic import mean_of_known
+
+
+def smallest_instance(size_cm: int) -> int:
+    """The fewest voxels that count as an instance: 10 at 5 cm, and the same area at other sizes."""
+    return max(1, 250 // size_cm**2)
+
+
+@dataclass(frozen=True)
+class InstanceScores:
+    """Fractions, pooled over scans. A class with no true instance scores None and is left out of the means."""
+
+    ap: float | None
+    precision: float | None
+    recall: float | None
+    classes: list[str]
+    true_instances: list[int]
+    class_ap: list[float | None]
+    class_precision: list[float | None]
+    class_recall: list[float | None]
+
+
+def average_precision(confidence: np.ndarray, hit: np.ndarray, wanted: int) -> float:
+    """The area under the best precision at each recall or beyond. Equal confidences enter together."""
+    rank = np.unique(-confidence, return_inverse=True)[1]
+    hits = np.bincount(rank, hit)
+    precision = hits.cumsum() / np.bincount(rank).cumsum()
+    return float(hits @ np.maximum.accumulate(precision[::-1])[::-1] / wanted)
+
+
+class InstanceTally:
+    """Instances of the first `classes` classes, scan by scan. A later class, such as the background, has none."""
+
+    def __init__(self, classes: int, smallest: int = 1) -> None:
+        self.classes, self.smallest = classes, smallest
+        self.wanted = np.zeros(classes, np.int64)
+        self.found = [np.empty((0, 3))]  # rows of (class, confidence, hit)
+
+    def add(
+        self,
+        true_instance: np.ndarray,
+        true_label: np.ndarray,
+        instance: np.ndarray,
+        label: np.ndarray,
+        confidence: np.ndarray,
+    ) -> None:
+        """One scan's voxels or points, each array (N,). An instance has its commonest label and mean confidence.
+
+        Voxels of true label -1 are left out, and so is a prediction that lies mostly on them. A true instance under
+        `smallest` is not wanted, and finding it is neither right nor wrong.
+        """
+        known, instance = true_label >= 0, renumber(instance)
+        classes = commonest_labels(instance, label)
+        sure, share_known = instance_means(instance, np.column_stack([confidence, known])).T
+        true_instance, instance = renumber(true_instance[known]), instance[known]
+        true_classes = commonest_labels(true_instance, true_label[known])
+        true_sizes, sizes = np.bincount(true_instance + 1)[1:], np.bincount(instance + 1, minlength=len(sure) + 1)[1:]
+        self.wanted += np.bincount(true_classes[true_sizes >= self.smallest], minlength=self.classes)
+
+        both, width = (true_instance >= 0) & (instance >= 0), max(len(sure), 1)
+        pairs, shared = np.unique(true_instance[both].astype(np.int64) * width + instance[both], return_counts=True)
+        true, found = np.divmod(pairs, width)
+        match = (3 * shared >= true_sizes[true] + sizes[found]) & (true_classes[true] == classes[found])  # IoU ≥ 0.5
+        counted = (share_known >= 0.5) & (classes >= 0) & (classes < self.classes)
+        hit, taken = np.zeros(len(sure), bool), set[int]()
+        for one, theirs in sorted(zip(found[match], true[match], strict=True), key=lambda pair: -sure[pair[0]]):
+            if true_sizes[theirs] < self.smallest:
+                counted[one] = False
+            elif counted[one] and not hit[one] and theirs not in taken:
+                hit[one] = True
+                taken.add(theirs)
+        self.found.append(np.column_stack([classes, sure.astype(np.float32), hit])[counted])
+
+    def scores(self, names: Sequence[str]) -> InstanceScores:
+        found, by_class = np.concatenate(self.found), list[tuple[float | None, ...]]()
+        for label, wanted in enumerate(self.wanted.tolist()):
+            _, confidence, hit = found[found[:, 0] == label].T
+            hits = int(hit.sum())
+            figures = (average_precision(confidence, hit, wanted or 1), hits / (len(hit) or 1), hits / (wanted or 1))
+            by_class.append(figures if wanted else (None, None, None))
+        ap, precision, recall = ([figures[column] for figures in by_class] for column in range(3))
+        return InstanceScores(
+            ap=mean_of_known(ap),
+            precision=mean_of_known(precision),
+            recall=mean_of_known(recall),
+            classes=list(names[: self.classes]),
+            true_instances=self.wanted.tolist(),
+            class_ap=ap,
+            class_precision=precision,
+            class_recall=recall,
+        )

@@ -1,0 +1,59 @@
+"""The record and the scores of a model of points."""
+
+from typing import Any
+
+from scan2part_core.base.errors import some
+from scan2part_training.experiment.record import ModelRecord
+from scan2part_training.metrics.scores import Scores, Table
+from scan2part_training.points.recipes import PointExperiment
+
+
+class PointModel(ModelRecord):
+    """Its rooms are the scans, rooms or shapes of its point set."""
+
+    family: str = "points"
+    experiment: PointExperiment
+    mean_sizes: tuple[float, ...] = ()
+    """Of each class's instances in training, in 5 cm cells."""
+    blocks: int = 0
+    skipped_blocks: int = 0
+    """Those with too few points, or with no label."""
+
+    @property
+    def names(self) -> list[str]:
+        return self.classes[str(self.experiment.level)]
+
+
+class PointScores(Scores):
+    """Fractions; None is undefined."""
+
+    data: str
+    means: dict[str, float | None]
+    """As the benchmark's protocol defines them."""
+    over_defined: dict[str, float | None]
+    """For each figure, its mean over the classes that have it."""
+    per_class: dict[str, dict[str, float | None]]
+    miou: dict[str, float | None]
+    """By level, over the classes that have one."""
+    partial: bool
+    missing: list[str]
+    """What the benchmark has, in any set, and these points lack."""
+    remarks: list[str]
+    """On the points: classes that have none, and lines that were repaired or dropped."""
+    recipe: dict[str, Any]
+    tally: list[list[float]]
+    """Of S3DIS: sums that add up over folds."""
+
+    def summary(self) -> Table:
+        """Where a mean is undefined because one class is, the mean of the others stands beside it."""
+        rows: Table = [["protocol", *self.means.values()]]
+        if None in self.means.values():
+            figures = (name.removeprefix("part_").removeprefix("m") for name in self.means)
+            rows.append(["defined classes", *map(self.over_defined.get, figures, self.means.values())])
+        if self.partial:
+            rows = [[f"{kind}, PARTIAL without {some(self.missing)}", *values] for kind, *values in rows]
+        return [["means of", *self.means], *rows]
+
+    def tables(self) -> dict[str, Table]:
+        rows = [[name, *(values.get(name) for values in self.per_class.values())] for name in self.per_class["iou"]]
+        return {"classes": [["class", *self.per_class], *rows]}

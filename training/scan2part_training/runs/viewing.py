@@ -1,0 +1,39 @@
+"""A model's answers for one scan of a version, for the viewer."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from scan2part_core.base.errors import Scan2PartError
+from scan2part_core.base.ids import room_of
+from scan2part_core.config.home import Home
+from scan2part_core.dataset.version import Dataset
+from scan2part_core.pictures.scan_view import Answers
+from scan2part_training.data.grouping import commonest_labels
+from scan2part_training.runs import open_model
+from scan2part_training.voxels.record import TrainedModel
+
+
+class ViewedModel:
+    def __init__(self, home: Home, name: str) -> None:
+        model, self.folder = open_model(home, name)
+        if not isinstance(model, TrainedModel):
+            raise Scan2PartError(f"The viewer shows models of voxels, and {name} is not one. Use `scan2part predict`.")
+        self.model, self.version, self.size_cm = model, model.dataset, model.experiment.size_cm
+
+    def answers(self, dataset: Dataset, scene: str) -> Answers:
+        from scan2part_training.voxels.assembly import load_model
+
+        model, tree = self.model, self.model.tree
+        sample = model.scan_set(dataset, "test").read(scene)
+        answer = load_model(model, self.folder)(replace(sample, labels=np.full_like(sample.labels, -1)))
+        learnt = " It learnt from this room." * (room_of(scene) in model.train_rooms)
+        return Answers(
+            note=f"Predictions of {self.folder.name}.{learnt}",
+            view=model.experiment.view,
+            labels=np.where(answer.labels < tree.things, answer.labels, -1),
+            instances={
+                level + 1: (ids, commonest_labels(ids, answer.labels[:, level]))
+                for level, ids in answer.instances.items()
+            },
+        )

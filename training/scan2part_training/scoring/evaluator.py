@@ -1,0 +1,156 @@
+"""Every score of the benchmark, gathered scan by scan. `evaluate` and `score` share this. No torch is needed."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from scan2part_training.data.grouping import commonest_labels, instance_means, renumber
+from scan2part_training.data.prediction import Labelling
+from scan2part_training.data.sample import Sample, merge_parts
+from scan2part_training.data.scans import ScanSet
+from scan2part_training.metrics.instance import InstanceScores, InstanceTally, smallest_instance
+from scan2part_training.metrics.scores import Scores, Table
+from scan2part_training.metrics.semantic import LabelTally, LevelScores, mean_of_known
+
+ByLevel = dict[str, float | None]
+
+
+@dataclass(frozen=True)
+class AuthorsScores:
+    """What the paper's code computes. The last two look at the ground truth, so they flatter."""
+
+    miou_with_absent_classes_as_zero: ByLevel
+    iou_given_true_parent: dict[str, list[float | None]]
+    """For each class, if the model is top-down."""
+    precision_given_true_classes: dict[str, list[float | None]]
+    """For each class: the paper's "AP"."""
+
+
+class BenchmarkScores(Scores):
+    """Scores are fractions, by level; None where the set has no labelled voxel."""
+
+    size_cm: int
+    view: str
+    miou: ByLevel
+    mean_miou: float | None
+    balanced_accuracy: ByLevel
+    mean_balanced_accuracy: float | None
+    baseline_miou: ByLevel
+    """Of always answering the commonest class."""
+    object_iou: ByLevel
+    agreement: float | None
+    """The share of furniture voxels whose predicted classes lie on one branch of the tree."""
+    ap50: ByLevel
+    """For the levels whose instances were predicted."""
+    levels: dict[str, LevelScores]
+    instances: dict[str, InstanceScores]
+    authors: AuthorsScores
+
+    def summary(self) -> Table:
+        columns = {
+            "mIoU": self.miou,
+            "balanced accuracy": self.balanced_accuracy,
+            "per-object IoU": self.object_iou,
+            "mIoU of the commonest class": self.baseline_miou,
+        }
+        if self.instances:
+            columns["AP50"] = self.ap50
+            columns["precision"] = {level: found.precision for level, found in self.instances.items()}
+            columns["recall"] = {level: found.recall for level, found in self.instances.items()}
+        rows = [
+            [level, len(found.classes), *(column.get(level) for column in columns.values())]
+            for level, found in self.levels.items()
+        ]
+        return [["level", "classes", *columns], *rows]
+
+    def tables(self) -> dict[str, Table]:
+        tables: dict[str, Table] = {}
+        for level, found in self.levels.items():
+            things = self.instances.get(level)
+            ap = dict(zip(things.classes, things.class_ap, strict=True)) if things else {}
+            rows = zip(found.classes, found.iou, found.accuracy, map(ap.get, found.classes), strict=True)
+            tables[f"classes at level {level}"] = [["class", "iou", "accuracy", "ap50"], *map(list, rows)]
+        return tables
+
+    def pictures(self) -> dict[str, bytes]:
+        from scan2part_core.pictures import charts
+
+        return {
+            f"confusion at level {level}": charts.confusion(np.array(found.confusion), found.classes)
+            for level, found in self.levels.items()
+        }
+
+
+class Tally:
+    def __init__(self, scans: ScanSet) -> None:
+        self.scans, self.tree, self.names = scans, scans.tree, list(scans.classes)
+        self.labels = [LabelTally(size) for size in self.tree.sizes]
+        self.objects: list[list[float]] = [[] for _ in self.names]
+        self.agreeing = self.furniture = 0
+        self.given_parent: list[LabelTally] = []
+        self.instances: dict[int, InstanceTally] = {}
+        self.given_classes: dict[int, InstanceTally] = {}
+
+    def add(self, truth: Sample, answer: Labelling) -> None:
+        objects = truth.instances[:, 0]
+        for level, (true, given) in enumerate(zip(truth.labels.T, answer.labels.T, strict=True)):
+            self.labels[level].add(true, given)
+            accuracy = instance_means(renumber(np.where(true >= 0, objects, -1)), (true == given)[:, None])[:, 0]
+            self.objects[level] += (accuracy / (2 - accuracy)).tolist()
+        classed = (objects >= 0) & (truth.labels >= 0).all(axis=1)
+        self.agreeing += int(self.tree.agree(answer.labels[classed]).sum())
+        self.furniture += int(classed.sum())
+        if answer.given_true_parent is not None:
+            self.given_parent = self.given_parent or [LabelTally(size) for size in self.tree.sizes]
+            for tally, true, given in zip(self.given_parent, truth.labels.T, answer.given_true_parent.T, strict=True):
+                tally.add(true, given)
+        if answer.instances:
+            self._add_instances(truth, answer)
+
+    def _add_instances(self, truth: Sample, answer: Labelling) -> None:
+        merged = merge_parts(truth).instances
+        for level, ids in answer.instances.items():
+            true, things, confidence = truth.labels[:, level], self.tree.things[level], answer.confidence[level]
+            ours = self.instances.setdefault(level, InstanceTally(things, smallest_instance(self.scans.size_cm)))
+            ours.add(truth.instances[:, level], true, ids, answer.labels[:, level], confidence)
+
+            # The authors give a cluster its true class, and keep it if it is over a quarter of that class in the scan.
+            ids = renumber(ids)
+            classes = np.append(commonest_labels(ids, true), -1)[ids]
+            large = np.bincount(ids + 1)[ids + 1] > np.bincount(true + 1)[classes + 1] / 4
+            theirs = self.given_classes.setdefault(level, InstanceTally(things))
+            theirs.add(merged[:, level], true, np.where(large, ids, -1), classes, confidence)
+
+    def scores(self) -> BenchmarkScores:
+        classes = self.tree.classes
+
+        def by_level(tallies: list[LabelTally]) -> dict[str, LevelScores]:
+            return {name: tally.scores(classes[name]) for name, tally in zip(self.names, tallies, strict=False)}
+
+        def of_instances(tallies: dict[int, InstanceTally]) -> dict[str, InstanceScores]:
+            return {self.names[level]: tallies[level].scores(classes[self.names[level]]) for level in sorted(tallies)}
+
+        levels, instances = by_level(self.labels), of_instances(self.instances)
+        return BenchmarkScores(
+            dataset=self.scans.dataset.version,
+            split=self.scans.split,
+            scans=len(self.scans),
+            simulated=self.scans.dataset.simulated,
+            size_cm=self.scans.size_cm,
+            view=self.scans.view,
+            miou={name: found.miou for name, found in levels.items()},
+            mean_miou=mean_of_known([found.miou for found in levels.values()]),
+            balanced_accuracy={name: found.balanced_accuracy for name, found in levels.items()},
+            mean_balanced_accuracy=mean_of_known([found.balanced_accuracy for found in levels.values()]),
+            baseline_miou={name: found.baseline_miou for name, found in levels.items()},
+            object_iou=dict(zip(self.names, map(mean_of_known, self.objects), strict=True)),
+            agreement=self.agreeing / self.furniture if self.furniture else None,
+            ap50={name: found.ap for name, found in instances.items()},
+            levels=levels,
+            instances=instances,
+            authors=AuthorsScores(
+                {name: mean_of_known([iou or 0.0 for iou in found.iou]) for name, found in levels.items()},
+                {name: found.iou for name, found in by_level(self.given_parent).items()},
+                {name: found.class_precision for name, found in of_instances(self.given_classes).items()},
+            ),
+        )

@@ -1,0 +1,171 @@
+"""Folders of per-voxel predictions, from any model: writing them, and scoring them. No torch is needed.
+
+SCAN.npz            coords, label_1 to label_3, and perhaps instance_N and confidence_N
+predictions.json    optional: the version, split, size_cm and view that they are for
+"""
+
+import io
+import os
+import zipfile
+import zlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+from pydantic import BaseModel
+
+from scan2part_core.base import limits
+from scan2part_core.base.errors import FormatError, InputError, InputErrors, Scan2PartError, error_context, some
+from scan2part_core.base.output import require_empty, write_whole
+from scan2part_core.base.progress import Progress, silent
+from scan2part_core.config.home import Home
+from scan2part_core.config.settings import validate
+from scan2part_core.dataset.version import open_dataset
+from scan2part_core.io.text import parse_json
+from scan2part_core.labels.labelled import View
+from scan2part_core.labels.taxonomy import LEVELS
+from scan2part_training.data.prediction import Labelling
+from scan2part_training.data.scans import ScanSet
+from scan2part_training.data.tree import Tree
+from scan2part_training.scoring.evaluator import BenchmarkScores, Tally
+
+HEADING = "predictions.json"
+_FIX = "write it as docs/benchmark.md describes"
+
+
+class Heading(BaseModel, extra="forbid"):
+    format: Literal[1] = 1
+    version: str | None = None
+    split: Literal["train", "val", "test"] = "test"
+    size_cm: int = 5
+    view: View = "objects"
+
+
+def require_scans(scans: ScanSet) -> ScanSet:
+    if not scans.scenes:
+        version, split = scans.dataset.version, scans.split
+        raise Scan2PartError(f"Version {version} has no {split} scans. Add rooms, or raise [split] {split}.")
+    return scans
+
+
+class PredictionWriter:
+    """Fills a new or empty folder, so that two models' predictions can never be scored as one's."""
+
+    def __init__(self, folder: Path, scans: ScanSet) -> None:
+        require_empty(folder)
+        self.folder = folder
+        self.heading = Heading.model_validate(
+            {"version": scans.dataset.version, "split": scans.split, "size_cm": scans.size_cm, "view": scans.view}
+        )
+
+    def add(self, scene: str, coords: np.ndarray, answer: Labelling) -> None:
+        arrays: dict[str, Any] = {"coords": coords}
+        arrays |= {f"label_{level}": answer.labels[:, level - 1].astype(np.int16) for level in LEVELS}
+        for level, ids in answer.instances.items():
+            arrays |= {f"instance_{level + 1}": ids, f"confidence_{level + 1}": answer.confidence[level]}
+        np.savez_compressed(data := io.BytesIO(), **arrays)
+        write_whole(self.folder / f"{scene}.npz", data.getvalue())
+
+    def finish(self) -> None:
+        write_whole(self.folder / HEADING, self.heading.model_dump_json(indent=1).encode())
+
+
+def score_folder(
+    predictions: str | os.PathLike[str],
+    home: str | os.PathLike[str] | Home | None = None,
+    *,
+    version: str | None = None,
+    split: str | None = None,
+    size_cm: int | None = None,
+    view: str | None = None,
+    progress: Progress = silent,
+) -> BenchmarkScores:
+    """Score a folder against one set of a home's version, exactly as `evaluate` would.
+
+    What is not given comes from the folder's predictions.json; else it is the latest, test, 5 and objects.
+    """
+    folder, given = Path(predictions), {"version": version, "split": split, "size_cm": size_cm, "view": view}
+    with error_context(folder, "name the folder that holds a SCAN.npz for each scan"):
+        files = {file.name.lower(): file for file in folder.iterdir()}
+    with error_context(folder / HEADING, _FIX):
+        stored = parse_json(files[HEADING].read_bytes()) if HEADING in files else {}
+    asked = validate(Heading, stored, folder / HEADING).model_dump()
+    heading = validate(Heading, asked | {key: value for key, value in given.items() if value}, "the arguments")
+    dataset = open_dataset(home, heading.version)
+    scans = require_scans(ScanSet(dataset, heading.split, size_cm=heading.size_cm, view=heading.view))
+    if missing := [scene for scene in scans.scenes if f"{scene}.npz" not in files]:
+        cause = f"it lacks {len(missing)} of the {len(scans)} {scans.split} scans of {dataset.version}: {some(missing)}"
+        raise InputError(folder, cause, "add a SCAN.npz for each, or name the version and set that these are for")
+
+    tally, faults, levels_with_instances = Tally(scans), list[InputError](), None
+    assumed = f"--version {dataset.version} --size-cm {heading.size_cm} --view {heading.view}"
+    for done, scene in enumerate(scans.scenes, 1):
+        truth, file = scans.read(scene), files[f"{scene}.npz"]
+        try:
+            with error_context(file, f"it was read as {assumed}; name others, or {_FIX}"):
+                answer = _labelling(_read_arrays(file), truth.coords, scans.tree)
+                if levels_with_instances not in (None, answer.instances.keys()):
+                    raise FormatError("it has instances at other levels than the scans before it")
+            levels_with_instances = answer.instances.keys()
+            tally.add(truth, answer)
+        except InputError as fault:
+            faults.append(fault)
+        progress("Scoring scans", done, len(scans))
+    if faults:
+        raise InputErrors(faults)
+    return tally.scores()
+
+
+def _read_arrays(file: Path) -> dict[str, np.ndarray]:
+    try:
+        with zipfile.ZipFile(file) as archive:
+            if sum(entry.file_size for entry in archive.infolist()) > limits.FILE_BYTES:
+                raise FormatError(f"it holds more than the limit of {limits.FILE_BYTES:,} bytes")
+        with np.load(file, allow_pickle=False) as stored:
+            return {name.lower(): np.asarray(stored[name]) for name in stored}
+    except (ValueError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error) as error:
+        raise FormatError(f"it is not an .npz of plain arrays: {error}") from None
+
+
+def _labelling(arrays: Mapping[str, np.ndarray], wanted: np.ndarray, tree: Tree) -> Labelling:
+    """The answers for the voxels at `wanted` (N, 3), in that order."""
+
+    def column(name: str, shape: tuple[int, ...], whole: bool = True) -> np.ndarray:
+        if (values := arrays.get(name)) is None:
+            raise FormatError(f"it has no array {name}")
+        if values.shape != shape:
+            raise FormatError(f"{name} has the shape {values.shape}, not {shape}")
+        if values.dtype.kind not in "iuf" or not np.isfinite(values).all() or (whole and (values % 1).any()):
+            raise FormatError(f"{name} must hold {'whole' if whole else 'finite'} numbers")
+        return values.astype(np.int64 if whole else np.float32)
+
+    count = np.shape(arrays.get("coords", ()))[:1]
+    rows = _match(column("coords", (*count, 3)), wanted)
+    labels = [column(f"label_{level}", count) for level in LEVELS]
+    for level, values, classes in zip(LEVELS, labels, tree.sizes, strict=True):
+        if len(wrong := values[rows][(values[rows] < -1) | (values[rows] >= classes)]):
+            raise FormatError(f"label_{level} holds {wrong[0]}, but this version and view have -1 to {classes - 1}")
+    instances, confidence = {}, {}
+    for level in LEVELS:
+        if f"instance_{level}" in arrays:
+            instances[level - 1], name = column(f"instance_{level}", count)[rows], f"confidence_{level}"
+            confidence[level - 1] = column(name, count, False)[rows] if name in arrays else np.ones(len(rows))
+    return Labelling(np.column_stack(labels)[rows], instances, confidence)
+
+
+def _match(coords: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """The row of `coords` for each of `wanted`. Other voxels may be there too, in any order."""
+    if np.array_equal(coords, wanted):
+        return np.arange(len(wanted))
+    distinct, number = np.unique(np.concatenate([coords, wanted]), axis=0, return_inverse=True)
+    theirs, ours = np.split(number.ravel(), [len(coords)])
+    if repeats := len(theirs) - len(np.unique(theirs)):
+        raise FormatError(f"{repeats:,} rows of coords repeat another")
+    row = np.full(len(distinct), -1)
+    row[theirs] = np.arange(len(theirs))
+    if absent := np.count_nonzero(row[ours] < 0):
+        raise FormatError(
+            f"coords lacks {absent:,} of the {len(wanted):,} voxels that this version, size and view have"
+        )
+    return row[ours]
