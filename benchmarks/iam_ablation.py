@@ -24,7 +24,7 @@ from scan2part_training.points.assembly import load_labeller
 from scan2part_training.points.blocks import Blocks
 from scan2part_training.points.labelling import Answer, Labeller, assemble
 from scan2part_training.points.recipes import ABLATION, SMALL
-from scan2part_training.points.scoring import Pair, judge
+from scan2part_training.points.scoring import Pair, evaluate_clouds
 
 FIGURES = ("ap50", "ap25", "miou", "no beds", "true classes")
 
@@ -45,9 +45,7 @@ def label(labeller: Labeller, cloud: Cloud) -> tuple[Pair, Pair]:
         return answer._replace(probabilities=np.where(known[answer.rows, None], truth, answer.probabilities))
 
     answers = list(labeller.all_answers(blocks))
-    return tuple(
-        Pair.of(cloud, assemble(blocks.xyz, own, labeller.least_sizes)) for own in (answers, map(told, answers))
-    )
+    return tuple(Pair.of(cloud, assemble(blocks.xyz, own, labeller.min_sizes)) for own in (answers, map(told, answers)))
 
 
 def run(home: Home, unseen: list[Cloud], keys: dict[str, Any]) -> dict[str, float]:
@@ -59,7 +57,7 @@ def run(home: Home, unseen: list[Cloud], keys: dict[str, Any]) -> dict[str, floa
         model, folder = runs.open_model(home, name)
         labeller = load_labeller(model, folder)
         both = zip(*(label(labeller, cloud) for cloud in unseen), strict=True)
-        file.write_text(json.dumps([vars(judge(pairs, model.experiment, model.names)) for pairs in both]))
+        file.write_text(json.dumps([vars(evaluate_clouds(pairs, model.experiment, model.names)) for pairs in both]))
     found, told = json.loads(file.read_text())
     ap50 = {key: value for key, value in found["per_class"]["ap50"].items() if value is not None}
     print(name, *(f"{key} {100 * value:.0f}," for key, value in ap50.items()), flush=True)

@@ -20,7 +20,7 @@ from scan2part_training.networks.iam import Network
 from scan2part_training.networks.pointnet import SHAPES
 from scan2part_training.points.blocks import Blocks
 from scan2part_training.points.labelling import Labeller
-from scan2part_training.points.task import InstanceTask, Lesson, Room
+from scan2part_training.points.task import InstanceTask, Room, TrainConfig
 
 GPU = torch.cuda.is_available()
 DEVICE = torch.device("cuda" if GPU else "cpu")
@@ -62,7 +62,7 @@ def main() -> None:
     def new_task(operators: Operators) -> InstanceTask:
         torch.manual_seed(0)
         network = Network(SHAPES["pointnet2"], CLASSES, operators, context=True, geometry=True)
-        return InstanceTask(network.to(DEVICE), [scene], Lesson(POINTS, size))
+        return InstanceTask(network.to(DEVICE), [scene], TrainConfig(POINTS, size))
 
     task, plain = new_task(ours), new_task(Operators())
     batch, step = next(task.epoch(rng)[1]), make_step(task, 0)

@@ -16,7 +16,7 @@ import numpy as np
 from benchmarks.timing import hardware
 from scan2part_training.protocols import scannet
 from scan2part_training.protocols.columns import integers_text, mask_text
-from scan2part_training.protocols.marks import Masks
+from scan2part_training.protocols.masks import Masks
 from tests.protocols import direct
 
 SCANS, POINTS, INSTANCES, PREDICTIONS = 20, 150_000, 32, 50

@@ -20,7 +20,7 @@ from training_peers import PlainTorchEngine, SpconvUNet
 from training_rooms import CLASSES, TREE, room, rooms_of
 
 from scan2part_training.batches import collate
-from scan2part_training.data.statistics import Census
+from scan2part_training.data.statistics import Statistics
 from scan2part_training.engines import open_engine
 from scan2part_training.engines.rows import arrange
 from scan2part_training.loop import Schedule, fit
@@ -47,7 +47,7 @@ def now():
     return time.perf_counter()
 
 
-def verdict(text, met):
+def summary(text, met):
     print(f"  {text}: {'met' if met else 'MISSED'}", flush=True)
     return met
 
@@ -55,7 +55,7 @@ def verdict(text, met):
 def new_task(engine, shape, train, val=(), batching=None, seed=0, backbone=UNet):
     torch.manual_seed(seed)
     model = Segmenter(backbone(4, shape), TREE, Method((0.7, 0.2, 0.1)))
-    return Segmentation(model, engine, train, Census(train, CLASSES), val, batching or Batching(1))
+    return Segmentation(model, engine, train, Statistics(train, CLASSES), val, batching or Batching(1))
 
 
 def median_ms(run, batch):
@@ -103,7 +103,7 @@ def steps():
             ms = bare_step_ms(engine, shape, samples)
             print(f"  {label}: {ms:,.1f} ms", flush=True)
             if label == "triton":
-                yield verdict(f"at most {REQUIRED_MS[voxels]} ms", ms <= REQUIRED_MS[voxels])
+                yield summary(f"at most {REQUIRED_MS[voxels]} ms", ms <= REQUIRED_MS[voxels])
         if GPU:
             print(f"  spconv: {f'{spconv_step_ms(shape, samples):.1f} ms' if find_spec('spconv') else 'not installed'}")
 
@@ -135,7 +135,7 @@ def loop():
         ms = 1e3 * statistics.median(seconds[1:]) * voxels / sum(map(len, train))
         print(f"The loop, {name} at {size_cm} cm, for each {voxels:,} voxels")
         print(f"  {ms:,.1f} ms; the bare step {bare:,.1f} ms; the first epoch took {seconds[0]:.1f} s")
-        yield verdict("within 25% of the bare step", ms <= 1.25 * bare)
+        yield summary("within 25% of the bare step", ms <= 1.25 * bare)
 
 
 def accuracy():
@@ -154,7 +154,7 @@ def accuracy():
             scores.append(task.eval().validate()["score"])
         miou[name] = statistics.mean(scores)
         print(f"  {name}: {miou[name]:.3f}, from {np.round(scores, 3)}", flush=True)
-    yield verdict("within 2 points", abs(miou["triton"] - miou["torch"]) <= 0.02)
+    yield summary("within 2 points", abs(miou["triton"] - miou["torch"]) <= 0.02)
 
 
 if __name__ == "__main__":

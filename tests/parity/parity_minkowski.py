@@ -39,20 +39,20 @@ class Native(nn.ModuleDict):
             self[name] = ME.MinkowskiConvolution(width_in, width_in, 2, stride=2, dimension=3)
             self[f"bn{i}"] = ME.MinkowskiBatchNorm(width_in, momentum=0.05)
             self[f"block{i}"], width_in = blocks(width_in, width, count), width
-        for i, (name, width, across) in enumerate(UP, 4):
+        for i, (name, width, skip_width) in enumerate(UP, 4):
             self[name] = ME.MinkowskiConvolutionTranspose(width_in, width, 2, stride=2, dimension=3)
             self[f"bntr{i}"] = ME.MinkowskiBatchNorm(width, momentum=0.05)
-            self[f"block{i + 1}"], width_in = blocks(width + across, width, 2), width
+            self[f"block{i + 1}"], width_in = blocks(width + skip_width, width, 2), width
         self["final"] = ME.MinkowskiConvolution(96, 32, 1, bias=True, dimension=3)
 
     def forward(self, x):
         relu = ME.MinkowskiReLU()
-        x, across = relu(self["bn0"](self["conv0p1s1"](x))), []
+        x, skips = relu(self["bn0"](self["conv0p1s1"](x))), []
         for i, (name, *_) in enumerate(DOWN, 1):
-            across.append(x)
+            skips.append(x)
             x = self[f"block{i}"](relu(self[f"bn{i}"](self[name](x))))
         for i, (name, *_) in enumerate(UP, 4):
-            x = self[f"block{i + 1}"](ME.cat(relu(self[f"bntr{i}"](self[name](x))), across.pop()))
+            x = self[f"block{i + 1}"](ME.cat(relu(self[f"bntr{i}"](self[name](x))), skips.pop()))
         return self["final"](x)
 
 

@@ -53,8 +53,8 @@ def test_all_three_simulated_datasets_run_to_the_scores_that_score_gives(tmp_pat
         ],
     }
     for name, scores in found.items():
-        marks = {key: value for one in again[name] for key, value in one.items()}
-        assert {key: marks[key] for key in scores.means} == pytest.approx(scores.means), name
+        metrics = {key: value for one in again[name] for key, value in one.items()}
+        assert {key: metrics[key] for key in scores.means} == pytest.approx(scores.means), name
         assert scores.over_defined["iou"] > 0 and not scores.partial
 
 
@@ -131,9 +131,9 @@ def test_one_job_lays_out_the_papers_tables(tmp_path):
     for area in range(1, 7):
         runs.evaluate(home, f"iam_s3dis_{area}", out=(out := tmp_path / str(area)))
         files.write(pooled, {file.name: file.read_bytes() for file in out.rglob("*.txt")})
-    marks = score(home, "s3dis", pooled, pooled)
-    assert marks["files"] == 7 and sheets[2]["table"][1][1] == pytest.approx(marks["oacc"])
-    assert sheets[1]["table"][2][2] == pytest.approx(np.mean([marks["per_class"]["cov"][at] for at in (1, 8)]))
+    metrics = score(home, "s3dis", pooled, pooled)
+    assert metrics["files"] == 7 and sheets[2]["table"][1][1] == pytest.approx(metrics["oacc"])
+    assert sheets[1]["table"][2][2] == pytest.approx(np.mean([metrics["per_class"]["cov"][at] for at in (1, 8)]))
 
     box = tiny.box((0, 0, 0), (400, 900, 400))  # a shape in millimetres, with far fewer vertices than the model reads
     files.write(tmp_path, {"shape.ply": ply_bytes(box[0].astype(np.float32), box[1].astype(np.int32))})

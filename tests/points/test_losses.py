@@ -9,7 +9,7 @@ from scan2part_training.engines.point_operators import Operators
 from scan2part_training.networks.iam import Network
 from scan2part_training.networks.pointnet import SHAPES
 from scan2part_training.points.losses import Members, box_loss, centroid_loss, embedding_loss, focal_loss
-from scan2part_training.points.task import Batch, Halving, InstanceTask, Lesson
+from scan2part_training.points.task import Batch, HalvingSchedule, InstanceTask, TrainConfig
 from tests.points.test_operators import TINY
 
 
@@ -84,7 +84,7 @@ def test_the_full_network_has_the_published_layers():
 
 
 def test_the_rate_halves_down_to_a_floor():
-    schedule = Halving(100, 0.01, epochs_per_halving=1.5)
+    schedule = HalvingSchedule(100, 0.01, epochs_per_halving=1.5)
     assert [schedule.rate(epoch) for epoch in (0, 1.4, 1.5, 3.2, 99)] == [0.01, 0.01, 0.005, 0.0025, 1e-5]
 
 
@@ -92,5 +92,5 @@ def test_a_step_never_reads_from_the_device():
     """So it can be a CUDA graph. The meta device has no values to read."""
     network = Network(TINY, 3, Operators(), context=True, geometry=True).to("meta")
     ids = torch.zeros(2, 20, dtype=torch.int64, device="meta")
-    InstanceTask(network, [], Lesson())(Batch(torch.zeros(2, 20, 9, device="meta"), ids, ids, 16, 0.5)).backward()
+    InstanceTask(network, [], TrainConfig())(Batch(torch.zeros(2, 20, 9, device="meta"), ids, ids, 16, 0.5)).backward()
     assert all(parameter.grad is not None for parameter in network.parameters())

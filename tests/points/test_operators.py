@@ -49,7 +49,7 @@ def test_plain_operators_by_hand():
     index, weights = PLAIN.neighbours(points, on_a_line(2))
     assert index.tolist() == [[[1, 0, 3]]]
     values = torch.tensor([[[6.0], [3], [0], [12], [0], [0]]])
-    assert PLAIN.blend(values, index, weights).item() == pytest.approx((3 + 6 / 4 + 12 / 4) / 1.5)
+    assert PLAIN.three_interpolate(values, index, weights).item() == pytest.approx((3 + 6 / 4 + 12 / 4) / 1.5)
 
 
 @pytest.mark.parametrize(("total", "count"), [(300, 40), (64, 64), (3, 1)])
@@ -77,7 +77,7 @@ def test_interpolation_and_its_gradients(fast):
     features, weights = torch.randn(2, 9, 70, requires_grad=True), torch.rand(2, 37, 3, requires_grad=True)
     index, gradient, results = torch.randint(9, (2, 37, 3)), torch.randn(2, 37, 70), []
     for operators, device in fast, (PLAIN, "cpu"):
-        out = operators.blend(features.to(device), index.to(device), weights.to(device)).cpu()
+        out = operators.three_interpolate(features.to(device), index.to(device), weights.to(device)).cpu()
         results.append([out, *torch.autograd.grad(out, [features, weights], gradient)])
     torch.testing.assert_close(*results)
 

@@ -1,7 +1,7 @@
 """A case is arrays whose names end in their scene's number, as the golden files hold them."""
 
 from scan2part_training.protocols import partnet, s3dis, scannet
-from scan2part_training.protocols.marks import Masks
+from scan2part_training.protocols.masks import Masks
 
 PROTOCOLS = ["scannet-semantic", "scannet-instance", "s3dis", "partnet-instance", "partnet-semantic"]
 

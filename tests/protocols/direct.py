@@ -14,7 +14,7 @@ def read_scan(prediction_file, truth_file):
 
 def score(scans):
     """Each scan is its true ids, masks, labels and confidences."""
-    verdicts, wanted = {(label, t): [] for label in CLASSES for t in THRESHOLDS}, dict.fromkeys(CLASSES, 0)
+    outcomes, wanted = {(label, t): [] for label in CLASSES for t in THRESHOLDS}, dict.fromkeys(CLASSES, 0)
     for truth, masks, labels, confidences in scans:
         void, ids = ~np.isin(truth // 1000, CLASSES), np.unique(truth)
         for label in CLASSES:
@@ -29,25 +29,25 @@ def score(scans):
                     on_small = sum(both for both, other in zip(common, sizes, strict=True) if other < 100)
                     found.append((confidence, ious, (np.count_nonzero(mask & void) + on_small) / size))
             for threshold in THRESHOLDS:
-                verdicts[label, threshold] += _match(found, sizes, threshold)
-    aps = np.array([[_area(verdicts[one, t], wanted[one]) for t in THRESHOLDS] for one in CLASSES if wanted[one]])
+                outcomes[label, threshold] += _match(found, sizes, threshold)
+    aps = np.array([[_area(outcomes[one, t], wanted[one]) for t in THRESHOLDS] for one in CLASSES if wanted[one]])
     return {"ap": aps[:, :-1].mean(), "ap50": aps[:, 0].mean(), "ap25": aps[:, -1].mean()}
 
 
 def _match(found, sizes, threshold):
-    verdicts, used = [], set()
+    outcomes, used = [], set()
     for column in (column for column, size in enumerate(sizes) if size >= 100):
         if rows := [row for row, (_, ious, _) in enumerate(found) if ious[column] > threshold and row not in used]:
             used.add(rows[0])
             *others, best = sorted(found[row][0] for row in rows)
-            verdicts += [(best, True), *((confidence, False) for confidence in others)]
-    return verdicts + [(sure, False) for sure, ious, ignored in found if max([ignored, *ious]) <= threshold]
+            outcomes += [(best, True), *((confidence, False) for confidence in others)]
+    return outcomes + [(confidence, False) for confidence, ious, ignored in found if max([ignored, *ious]) <= threshold]
 
 
-def _area(verdicts, wanted):
+def _area(outcomes, wanted):
     area, recall, precision = 0, 0, 1
-    for least in sorted({confidence for confidence, _ in verdicts}, reverse=True):
-        taken = [right for confidence, right in verdicts if confidence >= least]
+    for least in sorted({confidence for confidence, _ in outcomes}, reverse=True):
+        taken = [right for confidence, right in outcomes if confidence >= least]
         area += (sum(taken) / wanted - recall) * (sum(taken) / len(taken) + precision) / 2
         recall, precision = sum(taken) / wanted, sum(taken) / len(taken)
     return area

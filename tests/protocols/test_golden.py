@@ -8,9 +8,9 @@ import pytest
 from tests.protocols.cases import PROTOCOLS, score_arrays
 
 
-def flat(marks):
-    means = {key: value for key, value in marks.items() if key not in ("classes", "per_class")}
-    return means | {(key, at): value for key, values in marks["per_class"].items() for at, value in enumerate(values)}
+def flat(metrics):
+    means = {key: value for key, value in metrics.items() if key not in ("classes", "per_class")}
+    return means | {(key, at): value for key, values in metrics["per_class"].items() for at, value in enumerate(values)}
 
 
 @pytest.mark.parametrize("case", range(5))

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 
 from scan2part_training.data.sample import Sample
-from scan2part_training.data.statistics import Census
+from scan2part_training.data.statistics import Statistics
 from scan2part_training.data.tree import Tree
 from scan2part_training.engines.torch_engine import TorchEngine
 from scan2part_training.networks import UNet
@@ -47,8 +47,8 @@ def empty():
 def task(train, val=(), engine=None, loss_weights=(0.5, 0.3, 0.2), batching=None, keep_bytes=1 << 30, **method):
     torch.manual_seed(0)
     model = Segmenter(UNet(2, TINY), TREE, Method(loss_weights, **method))
-    census = Census(train, CLASSES, keep_bytes)
-    return Segmentation(model, engine or TorchEngine(CPU), train, census, val, batching or Batching(400))
+    statistics = Statistics(train, CLASSES, keep_bytes)
+    return Segmentation(model, engine or TorchEngine(CPU), train, statistics, val, batching or Batching(400))
 
 
 def assert_near(got, want, limit):

@@ -3,7 +3,7 @@ import pytest
 import torch
 
 from scan2part_core.base.errors import InputError, Scan2PartError
-from scan2part_training.batches import collate, turn_and_shift
+from scan2part_training.batches import collate, rotate_and_shift
 from scan2part_training.data.sample import pack
 from scan2part_training.loop import Schedule, fit, trainer
 from scan2part_training.voxels.augment import crop
@@ -20,7 +20,7 @@ def weights(learner):
 def test_it_learns_and_skips_scans_with_nothing_to_learn_from():
     learner = task([empty(), *TRAIN, ignored(7), sample(8).rows(np.arange(1))], [*VAL, empty()])
     history = fit(learner, Schedule(30, 0.02))
-    assert learner.census.usable == [1, 2, 3, 4, 5, 6, 8]
+    assert learner.statistics.usable == [1, 2, 3, 4, 5, 6, 8]
     assert history.curves[history.best_epoch - 1]["val_miou_3"] > 0.9
     assert all(tensor.isfinite().all() for tensor in weights(learner).values())
 
@@ -121,7 +121,7 @@ def test_a_crop_keeps_rows_together():
 def test_augmentation_moves_each_sample_rigidly_and_upright_in_all_eight_ways():
     one = sample(0, 4)
     batch = collate([one] * 100)
-    moved = turn_and_shift(batch, 100, torch.Generator().manual_seed(0))
+    moved = rotate_and_shift(batch, 100, torch.Generator().manual_seed(0))
     assert torch.equal(moved.coords[:, 0], batch.coords[:, 0])
     before, turns = one.coords - one.coords[0], set()
     for coords in moved.coords[:, 1:].view(100, -1, 3).numpy():

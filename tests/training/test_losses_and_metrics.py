@@ -74,11 +74,11 @@ def test_the_discriminative_loss_worked_by_hand(options, want):
 
 
 def test_the_offset_loss_worked_by_hand():
-    places, offsets = (
+    coords, offsets = (
         torch.tensor([[0.0, 0, 0], [2, 0, 0], [5, 5, 5]]),
         torch.tensor([[1.0, 0, 0], [0, 2, 0], [9, 9, 9]]),
     )
-    loss = offset_loss(offsets, places, torch.tensor([1, 1, -1]), torch.tensor([0, 0, 0]), (1, 2))
+    loss = offset_loss(offsets, coords, torch.tensor([1, 1, -1]), torch.tensor([0, 0, 0]), (1, 2))
     assert loss.item() == pytest.approx((0 + 3 + 1) / 2)
 
 

@@ -9,14 +9,14 @@ import torch
 from scan2part_training.batches import collate
 from scan2part_training.data.sample import Sample
 from scan2part_training.data.scans import ScanSet
-from scan2part_training.data.statistics import Census
+from scan2part_training.data.statistics import Statistics
 from scan2part_training.engines.torch_engine import TorchEngine
 from scan2part_training.loop import Schedule, fit
 from scan2part_training.networks import UNet
 from scan2part_training.networks.dense import DenseUNet
 from scan2part_training.networks.sparseconvnet import SparseConvNet
 from scan2part_training.networks.unet import UNetShape
-from scan2part_training.scoring.evaluator import Tally
+from scan2part_training.scoring.evaluator import BenchmarkEvaluator
 from scan2part_training.voxels import augment
 from scan2part_training.voxels.hierarchy import Classifier
 from scan2part_training.voxels.instances import climb_to_peaks
@@ -28,8 +28,8 @@ from tests.training.scenes import CPU, TREE, sample
 EVEN = (1, 1, 1)
 
 
-def decoded(hierarchy, *chances):
-    logits = {level: torch.tensor([values]).log() for level, values in enumerate(chances)}
+def decoded(hierarchy, *probs):
+    logits = {level: torch.tensor([values]).log() for level, values in enumerate(probs)}
     return Classifier(1, TREE, EVEN, hierarchy), logits
 
 
@@ -53,11 +53,11 @@ def test_the_baselines_have_their_published_sizes():
 
 
 def test_the_dense_network_labels_each_cube_on_its_own():
-    network, places = DenseUNet(1, 4, (8, 16)), torch.tensor([[0.0, 0, 0], [1, 2, 3], [3, 3, 0]])
+    network, coords = DenseUNet(1, 4, (8, 16)), torch.tensor([[0.0, 0, 0], [1, 2, 3], [3, 3, 0]])
     x = torch.randn(3, 1)
-    many = torch.cat([places + torch.tensor([4 * cube - 9, 5, 0]) for cube in range(6)] + [places])
+    many = torch.cat([coords + torch.tensor([4 * cube - 9, 5, 0]) for cube in range(6)] + [coords])
     together = network(x.repeat(7, 1), torch.arange(21) // 18, many)
-    torch.testing.assert_close(together, network(x, torch.zeros(3, dtype=torch.int64), places).repeat(7, 1))
+    torch.testing.assert_close(together, network(x, torch.zeros(3, dtype=torch.int64), coords).repeat(7, 1))
 
 
 def test_votes_that_a_thin_bridge_joins_stay_two_clusters():
@@ -96,11 +96,11 @@ METHODS = {
 def test_each_method_overfits_one_room(name, room):
     (backbone, method), truth, engine = METHODS[name], room[0], TorchEngine(CPU)
     model = Segmenter(backbone(), room.tree, method)
-    task = Segmentation(model, engine, [truth], Census([truth], room.tree.sizes), [], Batching(10_000))
+    task = Segmentation(model, engine, [truth], Statistics([truth], room.tree.sizes), [], Batching(10_000))
     fit(task, Schedule(100 if method.instances != "none" else 60, 0.02, one_cycle=True))
-    tally = Tally(room)
-    tally.add(truth, model.eval().label(collate([truth]), engine))
-    scores = tally.scores()
+    evaluator = BenchmarkEvaluator(room)
+    evaluator.add(truth, model.eval().label(collate([truth]), engine))
+    scores = evaluator.scores()
     assert min(scores.miou.values()) > 0.95
     assert scores.agreement > 0.98
     if method.instances != "none":

@@ -15,7 +15,7 @@ from scan2part_core.io.ply_writer import ply_bytes
 from scan2part_core.pictures.scan_view import Answers, answer_layers
 from scan2part_training.data.inspection import check_pose, has_floor
 from scan2part_training.data.prediction import Labelling
-from scan2part_training.data.raw_scan import read_raw_scan
+from scan2part_training.data.raw_scan import as_sample, read_raw_scan
 from scan2part_training.data.scans import ScanSet
 from scan2part_training.runs import predict, train
 from scan2part_training.voxels import new_scan
@@ -36,7 +36,7 @@ def saved(folder, vertices, faces, rgb=None):
 
 def test_features_are_the_datasets_own(modelled, scan):
     stored = ScanSet(open_dataset(modelled), size_cm=10, view="scene", colour=True).read(SCENE)
-    fresh, _ = new_scan.as_sample(scan, 10, colour=True)
+    fresh, _ = as_sample(scan, 10, colour=True)
     ours, theirs = (np.lexsort(one.coords.T) for one in (fresh, stored))
     assert np.array_equal(fresh.coords[ours], stored.coords[theirs])
     assert np.array_equal(fresh.features[ours], stored.features[theirs])
@@ -73,7 +73,7 @@ def test_a_scan_far_from_the_origin_gets_the_same_labels(modelled, scan, tmp_pat
 
 
 def test_tiles_cover_every_voxel_and_cut_no_instance(scan, monkeypatch):
-    sample, _ = new_scan.as_sample(scan, 10, colour=False)
+    sample, _ = as_sample(scan, 10, colour=False)
     sizes = []
 
     def stripes(tile):

@@ -18,7 +18,7 @@ def main(name: str, version: str | None, home: str | None) -> None:
         raise click.UsageError(f"Start this with torchrun. To train in one process, run `scan2part train {name}`.")
 
     def log(label: str, done: int, total: int) -> None:
-        if done == total and parallel.leads():
+        if done == total and parallel.is_main():
             click.echo(label, err=True)
 
     try:

@@ -55,17 +55,17 @@ def load_ahead(load: Callable[[Item], Result], items: Iterable[Item], threads: i
             yield pending.popleft().result()
 
 
-def turn_and_shift(batch: Batch, samples: int, generator: torch.Generator) -> Batch:
+def rotate_and_shift(batch: Batch, samples: int, generator: torch.Generator) -> Batch:
     """Move each sample by one of the grid's eight upright symmetries and up to 15 voxels, on the batch's device.
 
     These moves map voxels to voxels, so none is lost, and they keep the sign of the distance.
     """
-    scan, place = batch.coords[:, :1], batch.coords[:, 1:]
+    scan, xyz = batch.coords[:, :1], batch.coords[:, 1:]
     draws = torch.randint(16, (samples, 6), generator=generator, device=scan.device, dtype=torch.int32)[scan[:, 0]]
     coins, shift = draws[:, :3] < 8, draws[:, 3:]
-    ground = torch.where(coins[:, :1], place[:, :2].flip(1), place[:, :2])
+    ground = torch.where(coins[:, :1], xyz[:, :2].flip(1), xyz[:, :2])
     ground = torch.where(coins[:, 1:], -ground, ground)
-    return batch._replace(coords=torch.cat([scan, ground + shift[:, :2], place[:, 2:] + shift[:, 2:]], 1))
+    return batch._replace(coords=torch.cat([scan, ground + shift[:, :2], xyz[:, 2:] + shift[:, 2:]], 1))
 
 
 def jitter_colours(batch: Batch, samples: int, generator: torch.Generator) -> Batch:

@@ -86,13 +86,13 @@ class _InstanceTable:
         return values.flatten(0, 1).index_select(0, self.slot)
 
 
-def offset_loss(offsets: Tensor, places: Tensor, instance: Tensor, scene: Tensor, shape: tuple[int, int]) -> Tensor:
-    """The mean L1 error of `offsets` (N, 3), from `places` to their instance's centre, plus 1 - the mean cosine.
+def offset_loss(offsets: Tensor, coords: Tensor, instance: Tensor, scene: Tensor, shape: tuple[int, int]) -> Tensor:
+    """The mean L1 error of `offsets` (N, 3), from `coords` to their instance's centre, plus 1 - the mean cosine.
 
     The other arguments are as for `discriminative_loss`.
     """
     offsets, table = offsets.float(), _InstanceTable(instance, scene, shape)
-    wanted = table.by_row(table.means(places)) - places
+    wanted = table.by_row(table.means(coords)) - coords
     errors = (offsets - wanted).abs().sum(1) + 1 - F.cosine_similarity(offsets, wanted, eps=1e-2)
     return (errors * table.known[:, 0]).sum() / table.known.sum().clamp(min=1)
 

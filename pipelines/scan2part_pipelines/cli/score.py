@@ -51,18 +51,18 @@ def score(protocol: str, predictions: Path, truths: Path, classes: int | None, a
 
     from scan2part_training.protocols.folders import score_folders
 
-    marks = score_folders(protocol, predictions, truths, classes)
-    if missing := marks["missing"]:
+    metrics = score_folders(protocol, predictions, truths, classes)
+    if missing := metrics["missing"]:
         names = some(missing, 20)
         click.secho(f"PARTIAL: {len(missing):,} files of {truths} have no prediction: {names}", fg="yellow", err=True)
     if as_json:
-        return echo_json(marks)
-    rows = zip(marks["names"], *marks["per_class"].values(), strict=True)
-    echo_scores([["class", *marks["per_class"]], *map(list, rows)])
-    means = list(marks)[: list(marks).index("classes")]
+        return echo_json(metrics)
+    rows = zip(metrics["names"], *metrics["per_class"].values(), strict=True)
+    echo_scores([["class", *metrics["per_class"]], *map(list, rows)])
+    means = list(metrics)[: list(metrics).index("classes")]
     click.echo()
     return echo_scores(
-        [["files", *means], [f"{marks['files']:,}{' (partial)' * bool(missing)}", *map(marks.get, means)]]
+        [["files", *means], [f"{metrics['files']:,}{' (partial)' * bool(missing)}", *map(metrics.get, means)]]
     )
 
 

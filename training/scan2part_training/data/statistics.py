@@ -4,11 +4,11 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from scan2part_training.data.grouping import commonest_labels, instance_means, known_pair_counts
+from scan2part_training.data.grouping import instance_means, known_pair_counts, majority_labels
 from scan2part_training.data.sample import Sample
 
 
-class Census:
+class Statistics:
     """One pass over the training samples: their sizes and classes. It keeps as many in memory as it may."""
 
     def __init__(self, samples: Iterable[Sample], classes: Sequence[int], keep_bytes: int = 4 << 30) -> None:
@@ -40,7 +40,7 @@ class Census:
         for totals, ids, labels in zip(self._instances, sample.instances.T, sample.labels.T, strict=True):
             moments = instance_means(ids, np.column_stack([sample.coords, np.square(sample.coords, dtype=float)]))
             radii = np.sqrt((moments[:, 3:] - moments[:, :3] ** 2).sum(1).clip(0))
-            voxels, classes = np.bincount(ids + 1, minlength=1)[1:], commonest_labels(ids, labels)
+            voxels, classes = np.bincount(ids + 1, minlength=1)[1:], majority_labels(ids, labels)
             np.add.at(totals, classes[classes >= 0], np.column_stack([voxels > 0, voxels, radii])[classes >= 0])
 
     def typical_instances(self, level: int) -> np.ndarray:

@@ -16,7 +16,7 @@ class Rows(NamedTuple):
     features: Tensor
     labels: Tensor
     sizes: Sizes
-    places: Tensor
+    coords: Tensor
     """float32 (rows, 3): the voxel's x, y, z."""
     instances: Tensor | None = None
     """int64 (rows, levels), counted within a sample; -1 for none."""
@@ -34,5 +34,5 @@ def arrange(batch: Batch, engine: Engine, depth: int) -> tuple[Rows, Tensor]:
     keys, order, counts = sort_voxels(batch.coords, depth)
     sizes = engine.sizes(counts)
     coords, features, labels = (tensor.index_select(0, order) for tensor in batch)
-    features, places = (pad_rows(tensor, sizes[0]) for tensor in (features.to(engine.dtype), coords[:, 1:].float()))
-    return Rows(pad_rows(keys, sizes[0], -1), features, pad_rows(labels, sizes[0], -1), sizes, places), order
+    features, coords = (pad_rows(tensor, sizes[0]) for tensor in (features.to(engine.dtype), coords[:, 1:].float()))
+    return Rows(pad_rows(keys, sizes[0], -1), features, pad_rows(labels, sizes[0], -1), sizes, coords), order

@@ -11,6 +11,6 @@ def fit_and_keep(task: Task, schedule: Schedule, model: Record, folder: RunFolde
     """Train any family's task from the folder's checkpoint, write the best weights, and complete the record."""
     history = fit(task, schedule, folder.checkpoint, progress)
     weights = f"weights-{model.id}.safetensors"
-    if parallel.leads():
+    if parallel.is_main():
         save_tensors(folder.path / weights, task.model.state_dict())
     return model.model_copy(update=vars(history) | {"weights": weights})

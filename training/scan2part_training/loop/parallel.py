@@ -35,11 +35,11 @@ def rank() -> int:
     return dist.get_rank() if processes() > 1 else 0
 
 
-def leads() -> bool:
+def is_main() -> bool:
     return rank() == 0
 
 
-def from_leader(value: Value) -> Value:
+def broadcast(value: Value) -> Value:
     """The leader's value, in every process."""
     box = [value]
     if processes() > 1:

@@ -24,7 +24,7 @@ class Task(nn.Module, ABC):
 
     @abstractmethod
     def epoch(self, rng: np.random.Generator) -> tuple[int, Iterator[Inputs]]:
-        """How many batches an epoch has, and those batches on the device. `rng` is its only source of chance."""
+        """How many batches an epoch has, and those batches on the device. `rng` is its only source of randomness."""
 
     def share(self, rng: np.random.Generator) -> tuple[int, Iterator[Inputs]]:
         """This process's part of an epoch. Override it to avoid loading the other processes' batches."""

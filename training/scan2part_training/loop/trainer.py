@@ -41,7 +41,7 @@ class History:
 def fit(task: Task, schedule: Schedule, checkpoint: Path | None = None, progress: Progress = silent) -> History:
     """Train, going on from `checkpoint` if it exists, and leave the best epoch's weights in `task.model`.
 
-    An epoch's chance comes from the seed and its number alone, so a resumed run is the run that was interrupted.
+    An epoch's randomness comes from the seed and its number alone, so a resumed run is the run that was interrupted.
     Among several processes, each takes a share of the batches, and the leader alone validates and writes.
     """
     step = make_step(task, schedule.weight_decay, schedule.decoupled_decay)
@@ -50,14 +50,14 @@ def fit(task: Task, schedule: Schedule, checkpoint: Path | None = None, progress
     while not history.is_over(schedule):
         started = time.monotonic()
         figures = _train_epoch(task, step, schedule, history, progress)
-        if parallel.leads():
+        if parallel.is_main():
             with torch.no_grad():
                 figures |= task.eval().validate()
-        figures = parallel.from_leader(figures)
+        figures = parallel.broadcast(figures)
         if history.add(figures | {"seconds": time.monotonic() - started}):
             best = {name: tensor.clone() for name, tensor in task.model.state_dict().items()}
         due = (now := time.monotonic()) >= next_checkpoint and not history.is_over(schedule)
-        if checkpoint and due and parallel.leads():
+        if checkpoint and due and parallel.is_main():
             _save(checkpoint, task, step, history, best)
             next_checkpoint = now + (time.monotonic() - now) / CHECKPOINT_SHARE
     task.model.load_state_dict(best)

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from scan2part_training.data.grouping import commonest_labels, instance_means, renumber
+from scan2part_training.data.grouping import instance_means, majority_labels, renumber
 from scan2part_training.metrics.semantic import mean_of_known
 
 
-def smallest_instance(size_cm: int) -> int:
+def min_instance_voxels(size_cm: int) -> int:
     """The fewest voxels that count as an instance: 10 at 5 cm, and the same area at other sizes."""
     return max(1, 250 // size_cm**2)
 
@@ -36,7 +36,7 @@ def average_precision(confidence: np.ndarray, hit: np.ndarray, wanted: int) -> f
     return float(hits @ np.maximum.accumulate(precision[::-1])[::-1] / wanted)
 
 
-class InstanceTally:
+class InstanceEvaluator:
     """Instances of the first `classes` classes, scan by scan. A later class, such as the background, has none."""
 
     def __init__(self, classes: int, smallest: int = 1) -> None:
@@ -58,26 +58,26 @@ class InstanceTally:
         `smallest` is not wanted, and finding it is neither right nor wrong.
         """
         known, instance = true_label >= 0, renumber(instance)
-        classes = commonest_labels(instance, label)
-        sure, share_known = instance_means(instance, np.column_stack([confidence, known])).T
+        classes = majority_labels(instance, label)
+        scores, share_known = instance_means(instance, np.column_stack([confidence, known])).T
         true_instance, instance = renumber(true_instance[known]), instance[known]
-        true_classes = commonest_labels(true_instance, true_label[known])
-        true_sizes, sizes = np.bincount(true_instance + 1)[1:], np.bincount(instance + 1, minlength=len(sure) + 1)[1:]
+        true_classes = majority_labels(true_instance, true_label[known])
+        true_sizes, sizes = np.bincount(true_instance + 1)[1:], np.bincount(instance + 1, minlength=len(scores) + 1)[1:]
         self.wanted += np.bincount(true_classes[true_sizes >= self.smallest], minlength=self.classes)
 
-        both, width = (true_instance >= 0) & (instance >= 0), max(len(sure), 1)
+        both, width = (true_instance >= 0) & (instance >= 0), max(len(scores), 1)
         pairs, shared = np.unique(true_instance[both].astype(np.int64) * width + instance[both], return_counts=True)
         true, found = np.divmod(pairs, width)
         match = (3 * shared >= true_sizes[true] + sizes[found]) & (true_classes[true] == classes[found])  # IoU ≥ 0.5
         counted = (share_known >= 0.5) & (classes >= 0) & (classes < self.classes)
-        hit, taken = np.zeros(len(sure), bool), set[int]()
-        for one, theirs in sorted(zip(found[match], true[match], strict=True), key=lambda pair: -sure[pair[0]]):
+        hit, taken = np.zeros(len(scores), bool), set[int]()
+        for one, theirs in sorted(zip(found[match], true[match], strict=True), key=lambda pair: -scores[pair[0]]):
             if true_sizes[theirs] < self.smallest:
                 counted[one] = False
             elif counted[one] and not hit[one] and theirs not in taken:
                 hit[one] = True
                 taken.add(theirs)
-        self.found.append(np.column_stack([classes, sure.astype(np.float32), hit])[counted])
+        self.found.append(np.column_stack([classes, scores.astype(np.float32), hit])[counted])
 
     def scores(self, names: Sequence[str]) -> InstanceScores:
         found, by_class = np.concatenate(self.found), list[tuple[float | None, ...]]()

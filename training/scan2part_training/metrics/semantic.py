@@ -51,7 +51,7 @@ def score_level(confusion: np.ndarray, classes: Sequence[str], unanswered: np.nd
     )
 
 
-class LabelTally:
+class SemanticEvaluator:
     """One level's voxels, scan by scan."""
 
     def __init__(self, classes: int) -> None:

@@ -37,26 +37,26 @@ class DenseUNet(nn.Module):
         self.widen = nn.ModuleList(nn.ConvTranspose3d(*pair, 3, 2, padding=1, output_padding=1) for pair in rising)
         self.up = nn.ModuleList(DenseBlock(fine, fine) for _, fine in rising)
 
-    def forward(self, x: Tensor, scan: Tensor, places: Tensor) -> Tensor:
-        """Channels (N, channels) of the voxels at `places` (N, 3) of each `scan` (N,) to features (N, widths[0])."""
-        places, owner = places.long(), scan[:, None].expand(-1, 3)
-        corners = places.new_zeros(int(scan.max()) + 1, 3).scatter_reduce(0, owner, places, "amin", include_self=False)
-        places = places - corners[scan]
+    def forward(self, x: Tensor, scan: Tensor, coords: Tensor) -> Tensor:
+        """Channels (N, channels) of the voxels at `coords` (N, 3) of each `scan` (N,) to features (N, widths[0])."""
+        coords, owner = coords.long(), scan[:, None].expand(-1, 3)
+        corners = coords.new_zeros(int(scan.max()) + 1, 3).scatter_reduce(0, owner, coords, "amin", include_self=False)
+        coords = coords - corners[scan]
         shifts = torch.tensor([0, 16, 32], device=x.device)
-        cubes, cube = ((places // self.side << shifts).sum(1) + (scan << 48)).unique(return_inverse=True)
+        cubes, cube = ((coords // self.side << shifts).sum(1) + (scan << 48)).unique(return_inverse=True)
         x, out = F.pad(x, (0, 1), value=1), x.new_zeros(len(x), self.features)
         for first in range(0, len(cubes), self.CUBES_AT_ONCE):
             count = min(self.CUBES_AT_ONCE, len(cubes) - first)
             rows = ((cube >= first) & (cube < first + count)).nonzero()[:, 0]
-            cells = (cube[rows] - first, *(places[rows] % self.side).T)
+            cells = (cube[rows] - first, *(coords[rows] % self.side).T)
             volume = x.new_zeros(count, *[self.side] * 3, x.shape[1]).index_put_(cells, x[rows])
             out[rows] = self._convolve(volume.movedim(4, 1)).movedim(1, 4)[cells]
         return out
 
     def _convolve(self, x: Tensor) -> Tensor:
-        across = []
+        skips = []
         for index, block in enumerate(self.down):
-            across.append(x := block(F.max_pool3d(x, 2) if index else x))
-        for widen, block, skip in zip(self.widen, self.up, across[-2::-1], strict=True):
+            skips.append(x := block(F.max_pool3d(x, 2) if index else x))
+        for widen, block, skip in zip(self.widen, self.up, skips[-2::-1], strict=True):
             x = block(widen(x) + skip)
         return x

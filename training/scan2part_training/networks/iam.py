@@ -8,13 +8,13 @@ from torch import Tensor, nn
 
 from scan2part_training.engines.point_operators import Operators
 from scan2part_training.engines.point_operators.plain import gather
-from scan2part_training.networks.pointnet import Decoder, Encoder, Shape, head, survey
+from scan2part_training.networks.pointnet import Decoder, Encoder, Shape, build_levels, head
 
 FEATURES = 9
 """Position in the block, colour, and position in the room."""
 EMBEDDING = 5
 REPRESENTATIVES = 18
-_FIRST_REACH_M = 0.1
+_FIRST_OFFSET_M = 0.1
 
 
 class Output(NamedTuple):
@@ -39,7 +39,7 @@ class Network(nn.Module):
     def forward(self, inputs: Tensor) -> Output:
         """`inputs` is float32 (B, N, 9)."""
         points, operators, boxes = inputs[..., :3].contiguous(), self.operators, None
-        levels = survey(points, self.shape, operators)
+        levels = build_levels(points, self.shape, operators)
         encoded = self.encoder(inputs, levels)
         semantic = self.semantic(encoded, levels, operators)
         if self.reach:
@@ -48,7 +48,7 @@ class Network(nn.Module):
             boxes = points[:, :, None] + torch.stack([by_axis.min(3).values, by_axis.max(3).values], 2)
             theirs = gather(offsets, bottleneck.rows).unflatten(2, (3, REPRESENTATIVES)).mT
             representatives = (bottleneck.points[:, :, None] + theirs).flatten(1, 2)
-            found = operators.blend(encoded[-1], *operators.neighbours(bottleneck.points, representatives))
+            found = operators.three_interpolate(encoded[-1], *operators.neighbours(bottleneck.points, representatives))
             encoded[-1] = encoded[-1] + found.unflatten(1, (-1, REPRESENTATIVES)).mean(2)
         embedding = self.embed(self.instance(encoded, levels, operators))
         if self.geometry and boxes is not None:
@@ -63,8 +63,8 @@ class Network(nn.Module):
 def _offset_head(width: int) -> nn.Sequential:
     """Its points start on the faces and edges of a small box, since the IoU of an empty box has no gradient."""
     layers = head(width, 3 * REPRESENTATIVES, 0)
-    places = torch.tensor([place for place in product((-1, 0, 1), repeat=3) if place.count(0) in (1, 2)])
+    corners = torch.tensor([corner for corner in product((-1, 0, 1), repeat=3) if corner.count(0) in (1, 2)])
     with torch.no_grad():
-        layers.get_parameter("3.bias").copy_(_FIRST_REACH_M * places.T.flatten())
+        layers.get_parameter("3.bias").copy_(_FIRST_OFFSET_M * corners.T.flatten())
         layers.get_parameter("3.weight").mul_(0.1)
     return layers

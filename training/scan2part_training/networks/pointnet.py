@@ -58,7 +58,7 @@ class Level(NamedTuple):
 
 
 @torch.no_grad()
-def survey(points: Tensor, shape: Shape, operators: Operators) -> list[Level]:
+def build_levels(points: Tensor, shape: Shape, operators: Operators) -> list[Level]:
     """All the searches, once for the encoder and both decoders."""
     levels: list[Level] = []
     for count, radius_m in zip(shape.centres, shape.radii_m, strict=True):
@@ -110,7 +110,7 @@ class Propagation(nn.Module):
         self.layers = Layers(widths)
 
     def forward(self, coarse: Tensor, skip: Tensor, level: Level, operators: Operators) -> Tensor:
-        return self.layers(operators.blend(self.of_coarse(coarse), *level.neighbours) + self.of_skip(skip))
+        return self.layers(operators.three_interpolate(self.of_coarse(coarse), *level.neighbours) + self.of_skip(skip))
 
 
 class Encoder(nn.Module):

@@ -65,15 +65,15 @@ class Block(nn.Module):
 class Stage(nn.Module):
     """A change of level, the join with the encoder's features on the way up, and residual blocks."""
 
-    def __init__(self, entry: ConvNorm, across: int, width: int, blocks: int, level: int) -> None:
+    def __init__(self, entry: ConvNorm, skip_width: int, width: int, blocks: int, level: int) -> None:
         super().__init__()
-        widths = [entry.bn.num_features + across] + [width] * blocks
+        widths = [entry.bn.num_features + skip_width] + [width] * blocks
         self.entry, self.width = entry, widths[-1]
         self.blocks = nn.ModuleList(Block(width_in, width, level) for width_in in widths[:-1])
 
-    def forward(self, x: Tensor, grid: Grid, across: Tensor | None = None) -> Tensor:
+    def forward(self, x: Tensor, grid: Grid, skip: Tensor | None = None) -> Tensor:
         x = self.entry(x, grid)
-        x = x if across is None else torch.cat([x, across], 1)
+        x = x if skip is None else torch.cat([x, skip], 1)
         for block in self.blocks:
             x = block(x, grid)
         return x
@@ -87,26 +87,26 @@ class UNet(nn.Module):
         self.depth, self.features = len(shape.widths) // 2 + 1, shape.features
         self.stem = ConvNorm(channels, shape.stem, shape.stem_kind, 0)
         self.stages = nn.ModuleList()
-        width_in, across = shape.stem, []
+        width_in, skips = shape.stem, []
         for index, (width, blocks) in enumerate(zip(shape.widths, shape.blocks, strict=True)):
             if index < self.depth - 1:
-                across.append(width_in)
+                skips.append(width_in)
                 stage = Stage(ConvNorm(width_in, width_in, "down", index), 0, width, blocks, index + 1)
             else:
-                level = len(across) - 1
-                stage = Stage(ConvNorm(width_in, width, "up", level), across.pop(), width, blocks, level)
+                level = len(skips) - 1
+                stage = Stage(ConvNorm(width_in, width, "up", level), skips.pop(), width, blocks, level)
             self.stages.append(stage)
             width_in = stage.width
         self.final = Linear(width_in, shape.features)
 
     def forward(self, x: Tensor, grid: Grid) -> Tensor:
-        x, across = self.stem(x, grid), []
+        x, skips = self.stem(x, grid), []
         for index, stage in enumerate(self.stages):
             if index < self.depth - 1:
-                across.append(x)
+                skips.append(x)
                 x = stage(x, grid)
             else:
-                x = stage(x, grid, across.pop())
+                x = stage(x, grid, skips.pop())
         return self.final(x)
 
 

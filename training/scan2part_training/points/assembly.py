@@ -16,13 +16,13 @@ from scan2part_training.loop.checkpoint import load_tensors
 from scan2part_training.networks.iam import Network
 from scan2part_training.networks.pointnet import SHAPES
 from scan2part_training.points import data
-from scan2part_training.points.blocks import LEAST_POINTS, Blocks
+from scan2part_training.points.blocks import MIN_POINTS, Blocks
 from scan2part_training.points.labelling import Labeller
 from scan2part_training.points.recipes import PointExperiment
 from scan2part_training.points.record import PointModel
 from scan2part_training.points.results import Label, Labelled, instance_sizes
-from scan2part_training.points.scoring import Pair, judge
-from scan2part_training.points.task import Halving, InstanceTask, Lesson, Room
+from scan2part_training.points.scoring import Pair, evaluate_clouds
+from scan2part_training.points.task import HalvingSchedule, InstanceTask, Room, TrainConfig
 
 
 def load_model(model: PointModel, folder: RunFolder) -> Label:
@@ -50,19 +50,21 @@ def train_model(home: Home, model: PointModel, folder: RunFolder, progress: Prog
     label = _as_function(_labeller(model, network := _new_network(model)), settings)
 
     def validate() -> dict[str, float]:
-        return judge((Pair.of(cloud, label(cloud.xyz, cloud.rgb)) for cloud in val), settings, model.names).curves()
+        return evaluate_clouds(
+            (Pair.of(cloud, label(cloud.xyz, cloud.rgb)) for cloud in val), settings, model.names
+        ).curves()
 
     margin = settings.centroid_margin if settings.centroid_loss else None
     focal = (2, settings.focal_alpha) if settings.focal else (0, 1)
-    lesson = Lesson(settings.points, settings.batch, settings.halve_every, focal, margin)
-    task = InstanceTask(network, rooms, lesson, validate if val else dict)
-    if not task.places:
+    config = TrainConfig(settings.points, settings.batch, settings.halve_every, focal, margin)
+    task = InstanceTask(network, rooms, config, validate if val else dict)
+    if not task.blocks:
         raise Scan2PartError(
-            f"No training block has a label and {LEAST_POINTS} points. Raise block_m, or train on denser points."
+            f"No training block has a label and {MIN_POINTS} points. Raise block_m, or train on denser points."
         )
     halving = settings.halve_every / task.blocks_per_epoch
-    schedule = Halving(settings.epochs, settings.learning_rate, seed=settings.seed, epochs_per_halving=halving)
-    facts = {"blocks": len(task.places), "skipped_blocks": task.skipped, "engine": network.operators.name}
+    schedule = HalvingSchedule(settings.epochs, settings.learning_rate, seed=settings.seed, epochs_per_halving=halving)
+    facts = {"blocks": len(task.blocks), "skipped_blocks": task.skipped, "engine": network.operators.name}
     return fit_and_keep(task, schedule, model.model_copy(update=facts), folder, progress)
 
 
@@ -76,9 +78,9 @@ def _new_network(model: PointModel) -> Network:
 
 def _labeller(model: PointModel, network: Network) -> Labeller:
     settings = model.experiment
-    least_sizes = [settings.least_share * size if size else np.inf for size in model.mean_sizes]
+    min_sizes = [settings.least_share * size if size else np.inf for size in model.mean_sizes]
     points = settings.test_points or settings.points
-    return Labeller(network, points, max(settings.batch, 16), settings.bandwidth, least_sizes)
+    return Labeller(network, points, max(settings.batch, 16), settings.bandwidth, min_sizes)
 
 
 def _as_function(labeller: Labeller, settings: PointExperiment) -> Label:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-LEAST_POINTS = 100
+MIN_POINTS = 100
 """A block with fewer is not learnt from, and is labelled only if it has a point that no fuller block holds."""
 
 
@@ -56,7 +56,7 @@ class Blocks:
 
     def covering(self) -> list[int]:
         """Blocks that together hold every point: the full ones in order, then those with a point that these lack."""
-        full, left = self.count() >= LEAST_POINTS, np.ones(len(self.xyz), bool)
+        full, left = self.count() >= MIN_POINTS, np.ones(len(self.xyz), bool)
         chosen = np.flatnonzero(full).tolist()
         for block in chosen:
             left[self.rows(block)] = False

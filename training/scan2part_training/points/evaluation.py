@@ -21,7 +21,7 @@ from scan2part_training.experiment.family import Request
 from scan2part_training.points import data, submission
 from scan2part_training.points.record import PointModel, PointScores
 from scan2part_training.points.results import Label, Labelled
-from scan2part_training.points.scoring import Pair, judge
+from scan2part_training.points.scoring import Pair, evaluate_clouds
 from scan2part_training.scoring.folder import PredictionWriter
 
 
@@ -37,20 +37,20 @@ def evaluate(home: Home, model: PointModel, label: Label, asked: Request, progre
             yield Pair.of(cloud, answer)
             progress("Scoring", done, len(items))
 
-    verdict = judge(pairs(), experiment, model.names)
+    summary = evaluate_clouds(pairs(), experiment, model.names)
     return PointScores(
         dataset=data.id_of(points),
         split=asked.split,
         scans=len(items),
         simulated=points.simulated,
         data=experiment.data,
-        over_defined={figure: verdict.over_defined(figure) for figure in verdict.per_class},
-        miou={level: verdict.over_defined("iou")},
+        over_defined={figure: summary.over_defined(figure) for figure in summary.per_class},
+        miou={level: summary.over_defined("iou")},
         remarks=points.remarks(),
         partial=bool(points.missing),
         missing=points.missing,
         recipe=experiment.recipe,
-        **vars(verdict),
+        **vars(summary),
     )
 
 

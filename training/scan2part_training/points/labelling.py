@@ -29,10 +29,10 @@ class Labeller:
     points: int  # drawn from each block
     batch: int
     bandwidth: float
-    least_sizes: Sequence[float]  # for each class, the size that an instance must exceed; infinite if it has none
+    min_sizes: Sequence[float]  # for each class, the size that an instance must exceed; infinite if it has none
 
     def __call__(self, blocks: Blocks) -> Labelled:
-        return assemble(blocks.xyz, self.all_answers(blocks), self.least_sizes)
+        return assemble(blocks.xyz, self.all_answers(blocks), self.min_sizes)
 
     def all_answers(self, blocks: Blocks) -> Iterator[Answer]:
         """The same points always give the same answers."""
@@ -59,9 +59,9 @@ class Labeller:
             yield Answer(rows, probabilities[at].take(sample, axis=0), clusters[at].take(sample))
 
 
-def assemble(xyz: np.ndarray, answers: Iterator[Answer], least_sizes: Sequence[float]) -> Labelled:
+def assemble(xyz: np.ndarray, answers: Iterator[Answer], min_sizes: Sequence[float]) -> Labelled:
     """A point's class has the most probability over its blocks. An instance's is the commonest of its points'."""
-    classes = len(least_sizes)
+    classes = len(min_sizes)
     merger, sums = Merger(len(xyz)), np.zeros((len(xyz), classes), np.float32)
     for rows, probabilities, cluster in answers:
         sums[rows] += probabilities
@@ -72,6 +72,6 @@ def assemble(xyz: np.ndarray, answers: Iterator[Answer], least_sizes: Sequence[f
     owners = instance[rows]
     labels = pair_counts(owners, label[rows], (count, classes)).argmax(1)
     scores = np.bincount(owners, sums[rows, labels[owners]] / sums.sum(1)[rows], count) / np.bincount(owners)
-    kept = instance_sizes(xyz, instance) > np.take(least_sizes, labels)
+    kept = instance_sizes(xyz, instance) > np.take(min_sizes, labels)
     renumbered = np.r_[np.where(kept, kept.cumsum() - 1, -1), -1]
     return Labelled(label.astype(np.int32), renumbered[instance].astype(np.int32), labels[kept], scores[kept])

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from scan2part_training.losses import discriminative_loss
 
-LEAST_SIDE_M = 0.02
+MIN_SIDE_M = 0.02
 """Boxes are padded to this, so that a flat floor has a volume."""
 
 
@@ -19,8 +19,8 @@ class Members(NamedTuple):
 
 def focal_loss(logits: Tensor, labels: Tensor, gamma: float = 2, alpha: float = 0.25) -> Tensor:
     """The mean over labelled points. With `gamma` 0 and `alpha` 1 it is the cross-entropy."""
-    surprise = F.cross_entropy(logits.flatten(0, -2), labels.flatten(), ignore_index=-1, reduction="none")
-    weighted = surprise * (-surprise).expm1().neg().pow(gamma) if gamma else surprise
+    cross_entropy = F.cross_entropy(logits.flatten(0, -2), labels.flatten(), ignore_index=-1, reduction="none")
+    weighted = cross_entropy * (-cross_entropy).expm1().neg().pow(gamma) if gamma else cross_entropy
     return alpha * weighted.sum() / (labels >= 0).sum().clamp(min=1)
 
 
@@ -56,7 +56,7 @@ def _discriminative(values: Tensor, members: Members, **terms: float) -> Tensor:
 
 
 def _padded(low: Tensor, high: Tensor) -> tuple[Tensor, Tensor]:
-    margin = (LEAST_SIDE_M - (high - low)).relu() / 2
+    margin = (MIN_SIDE_M - (high - low)).relu() / 2
     return low - margin, high + margin
 
 

@@ -7,14 +7,13 @@ from pydantic import BeforeValidator, Field, model_validator
 from scan2part_core.config.settings import AnyCase, Whole
 from scan2part_core.labels.benchmark_classes import PARTNET_LEVELS, partnet_category
 from scan2part_core.labels.labelled import View
-from scan2part_core.points.classes import PARTNET_LEVELS, partnet_category
 from scan2part_training.experiment.settings import BaseExperiment
 
 Data = Literal["scannet", "s3dis", "partnet", "scan2part"]
-MOST_POINTS = 16_384
+MAX_POINTS = 16_384
 """Sampling on a GPU keeps a block's points in registers."""
 
-_FEWEST_POINTS = {"pointnet2": 1024, "small": 128}
+_MIN_POINTS = {"pointnet2": 1024, "small": 128}
 _DEFAULTS_OF_DATA: dict[str, dict[str, Any]] = {
     "s3dis": {"learning_rate": 1e-3},
     "partnet": {"level": 3, "points": 8000, "test_points": 10_000, "colour": False, "least_share": 0.0},
@@ -50,8 +49,8 @@ class PointExperiment(BaseExperiment):
     network: Annotated[Literal["pointnet2", "small"], AnyCase] = "pointnet2"
     colour: bool = True
     block_m: float = Field(default=1.0, ge=0.1, le=100)
-    points: Whole = Field(default=4096, le=MOST_POINTS)
-    test_points: Whole = Field(default=0, ge=0, le=MOST_POINTS)
+    points: Whole = Field(default=4096, le=MAX_POINTS)
+    test_points: Whole = Field(default=0, ge=0, le=MAX_POINTS)
     """0 takes as many as in training."""
     batch: Whole = Field(default=16, ge=1, le=1024)
     epochs: Whole = Field(default=100, ge=1)
@@ -80,7 +79,7 @@ class PointExperiment(BaseExperiment):
             raise ValueError(f"{self.category} has no level {self.level}, only {' and '.join(map(str, levels))}")
         if (self.centroid_loss or self.geometry) and not self.context:
             raise ValueError("centroid_loss and geometry need context, so set them to false too")
-        if min(self.points, self.test_points or self.points) < (fewest := _FEWEST_POINTS[self.network]):
+        if min(self.points, self.test_points or self.points) < (fewest := _MIN_POINTS[self.network]):
             raise ValueError(f"the network {self.network} needs at least {fewest} points")
         if self.engine == "minkowski":
             raise ValueError("the minkowski engine is for voxels; points take auto, triton or torch")

@@ -41,7 +41,7 @@ class PointScores(Scores):
     remarks: list[str]
     """On the points: classes that have none, and lines that were repaired or dropped."""
     recipe: dict[str, Any]
-    tally: list[list[float]]
+    counts: list[list[float]]
     """Of S3DIS: sums that add up over folds."""
 
     def summary(self) -> Table:

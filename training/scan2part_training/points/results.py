@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from scan2part_training.protocols.marks import Masks
+from scan2part_training.protocols.masks import Masks
 
 _CELL_M = 0.05
 

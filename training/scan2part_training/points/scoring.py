@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from scan2part_core.store.clouds import Cloud
-from scan2part_training.metrics.instance import InstanceTally, smallest_instance
-from scan2part_training.metrics.semantic import LabelTally, mean_of_known
+from scan2part_training.metrics.instance import InstanceEvaluator, min_instance_voxels
+from scan2part_training.metrics.semantic import SemanticEvaluator, mean_of_known
 from scan2part_training.points.recipes import PointExperiment
 from scan2part_training.points.results import Labelled
 from scan2part_training.protocols import partnet, s3dis, scannet
-from scan2part_training.protocols.marks import Marks
+from scan2part_training.protocols.metrics import Metrics
 
 NYU40 = np.array([*scannet.CLASSES, 0])
 """Of each class, and of label -1."""
@@ -42,21 +42,21 @@ class Pair(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Summary:
     means: dict[str, float | None]
     per_class: dict[str, dict[str, float | None]]  # by figure, then by the class's name
-    tally: list[list[float]] = field(default_factory=list)  # of S3DIS, to pool folds with
+    counts: list[list[float]] = field(default_factory=list)  # of S3DIS, to pool folds with
 
     @classmethod
-    def of(cls, names: dict[int, str], *protocols: Marks, tally: np.ndarray | None = None) -> "Verdict":
-        verdict = cls({}, {}, [] if tally is None else tally.tolist())
-        for marks in (protocol.as_json() for protocol in protocols):
-            classes = [names[number] for number in marks.pop("classes")]
-            verdict.per_class.update(
-                {key: dict(zip(classes, of, strict=True)) for key, of in marks.pop("per_class").items()}
+    def of(cls, names: dict[int, str], *protocols: Metrics, counts: np.ndarray | None = None) -> "Summary":
+        summary = cls({}, {}, [] if counts is None else counts.tolist())
+        for metrics in (protocol.as_json() for protocol in protocols):
+            classes = [names[number] for number in metrics.pop("classes")]
+            summary.per_class.update(
+                {key: dict(zip(classes, of, strict=True)) for key, of in metrics.pop("per_class").items()}
             )
-            verdict.means.update(marks)
-        return verdict
+            summary.means.update(metrics)
+        return summary
 
     def over_defined(self, figure: str) -> float | None:
         """A mean over the classes that have this figure. Some protocols' own means need every class."""
@@ -69,39 +69,39 @@ class Verdict:
         return known | ({"score": sum(known.values()) / len(known)} if known else {})
 
 
-def judge(pairs: Iterable[Pair], experiment: PointExperiment, classes: list[str]) -> Verdict:
+def evaluate_clouds(pairs: Iterable[Pair], experiment: PointExperiment, classes: list[str]) -> Summary:
     if experiment.data == "s3dis":  # its rooms have millions of points, so none is kept
         rooms = (
             (s3dis.Labelling(label, instance), s3dis.Labelling(answer.label, answer.instance))
             for label, instance, answer in pairs
         )
-        return of_s3dis(s3dis.tally(rooms), classes)
+        return of_s3dis(s3dis.count(rooms), classes)
     if experiment.data == "scan2part":
         return _of_parts(pairs, experiment, classes)
     pairs = list(pairs)
     if experiment.data == "scannet":
-        return Verdict.of(
+        return Summary.of(
             dict(zip(scannet.CLASSES, classes, strict=True)),
             scannet.instance((pair.scannet_ids(), pair.answer.masks(NYU40)) for pair in pairs),
             scannet.semantic((NYU40[pair.label], NYU40[pair.answer.label]) for pair in pairs),
         )
     instances = partnet.instance(((*pair.partnet_truth(), pair.answer.masks()) for pair in pairs), len(classes))
     labels = partnet.semantic(((pair.label + 1, pair.answer.label + 1) for pair in pairs), len(classes))
-    return Verdict.of(dict(enumerate(classes)), instances, Marks(labels.means, instances.classes, labels.per_class))
+    return Summary.of(dict(enumerate(classes)), instances, Metrics(labels.means, instances.classes, labels.per_class))
 
 
-def of_s3dis(tally: np.ndarray, classes: Iterable[str]) -> Verdict:
-    return Verdict.of(dict(enumerate(classes)), s3dis.marks(tally), tally=tally)
+def of_s3dis(counts: np.ndarray, classes: Iterable[str]) -> Summary:
+    return Summary.of(dict(enumerate(classes)), s3dis.metrics(counts), counts=counts)
 
 
-def _of_parts(pairs: Iterable[Pair], experiment: PointExperiment, classes: list[str]) -> Verdict:
+def _of_parts(pairs: Iterable[Pair], experiment: PointExperiment, classes: list[str]) -> Summary:
     """With the very code that scores the sparse networks."""
-    tally = InstanceTally(len(classes) - (experiment.view == "scene"), smallest_instance(experiment.size_cm))
-    by_label = LabelTally(len(classes))
+    evaluator = InstanceEvaluator(len(classes) - (experiment.view == "scene"), min_instance_voxels(experiment.size_cm))
+    by_label = SemanticEvaluator(len(classes))
     for label, instance, answer in pairs:
         by_label.add(label, answer.label)
-        tally.add(instance, label, answer.instance, answer.label, answer.point_confidences())
-    things, labels = tally.scores(classes), by_label.scores(classes)
+        evaluator.add(instance, label, answer.instance, answer.label, answer.point_confidences())
+    things, labels = evaluator.scores(classes), by_label.scores(classes)
     means = {"ap50": things.ap, "precision": things.precision, "recall": things.recall, "miou": labels.miou}
     by_class = {"ap50": zip(things.classes, things.class_ap, strict=True), "iou": zip(classes, labels.iou, strict=True)}
-    return Verdict(means, {key: dict(values) for key, values in by_class.items()})
+    return Summary(means, {key: dict(values) for key, values in by_class.items()})

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from scan2part_core.config.settings import Settings
-from scan2part_core.points.classes import PAPER_CATEGORIES, PARTNET_LEVELS, partnet_category
+from scan2part_core.labels.benchmark_classes import PAPER_CATEGORIES, PARTNET_LEVELS, partnet_category
 from scan2part_training.experiment.settings import preset_of
 from scan2part_training.points.recipes import ABLATION
 

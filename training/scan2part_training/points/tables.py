@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from scan2part_core.base.errors import Scan2PartError, some
-from scan2part_core.points.classes import S3DIS
+from scan2part_core.labels.benchmark_classes import S3DIS
 from scan2part_training.experiment.sheets import Sheet
 from scan2part_training.metrics.scores import Table
 from scan2part_training.points.recipes import ABLATION, PointExperiment
@@ -75,7 +75,7 @@ def _ablation(runs: list[PointScores]) -> Sheet:
 def _s3dis(folds: list[PointScores]) -> Iterator[Sheet]:
     if len({one.dataset for one in folds}) > 1 or [one.recipe["test_area"] for one in folds] != list(AREAS):
         raise Scan2PartError("The six folds of S3DIS must test one area each, of the same points. Run the job again.")
-    pooled, figures = of_s3dis(np.sum([one.tally for one in folds], axis=0), S3DIS), ("cov", "wcov", "prec", "rec")
+    pooled, figures = of_s3dis(np.sum([one.counts for one in folds], axis=0), S3DIS), ("cov", "wcov", "prec", "rec")
     table = [["test", "score", "mCov", "mWCov", "mPrec", "mRec"]]
     table += _rows(["Area 5"], [folds[4].over_defined[figure] for figure in figures], _AREA_5, folds)
     table += _rows(["6-fold"], list(map(pooled.over_defined, figures)), _SIX_FOLD, folds)

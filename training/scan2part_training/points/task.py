@@ -11,24 +11,24 @@ from torch import Tensor, nn
 from scan2part_training.loop import Schedule, Task
 from scan2part_training.loop.task import Inputs
 from scan2part_training.networks.iam import Network
-from scan2part_training.points.blocks import LEAST_POINTS, Blocks, draw
+from scan2part_training.points.blocks import MIN_POINTS, Blocks, draw
 from scan2part_training.points.losses import Members, box_loss, centroid_loss, embedding_loss, focal_loss
 
-LEAST_RATE = 1e-5
-_FIRST_MOMENTUM, _LEAST_MOMENTUM = 0.5, 0.01
-_LEAST_SLOTS = 16
+MIN_RATE = 1e-5
+_FIRST_MOMENTUM, _MIN_MOMENTUM = 0.5, 0.01
+_MIN_SLOTS = 16
 
 
 @dataclass(frozen=True)
-class Halving(Schedule):
+class HalvingSchedule(Schedule):
     epochs_per_halving: float = float("inf")
 
     def rate(self, epoch: float) -> float:
-        return max(self.learning_rate * 0.5 ** (epoch // self.epochs_per_halving), min(LEAST_RATE, self.learning_rate))
+        return max(self.learning_rate * 0.5 ** (epoch // self.epochs_per_halving), min(MIN_RATE, self.learning_rate))
 
 
 @dataclass(frozen=True)
-class Lesson:
+class TrainConfig:
     """How to learn."""
 
     points: int = 4096
@@ -57,34 +57,38 @@ class InstanceTask(Task):
     model: Network
 
     def __init__(
-        self, network: Network, rooms: Sequence[Room], lesson: Lesson, validate: Callable[[], dict[str, float]] = dict
+        self,
+        network: Network,
+        rooms: Sequence[Room],
+        config: TrainConfig,
+        validate: Callable[[], dict[str, float]] = dict,
     ) -> None:
         super().__init__()
-        self.model, self.rooms, self.lesson, self._validate = network, rooms, lesson, validate
+        self.model, self.rooms, self.config, self._validate = network, rooms, config, validate
         self._norms = [module for module in network.modules() if isinstance(module, nn.BatchNorm1d)]
-        self.places = [
+        self.blocks = [
             (room, block)
             for room, (blocks, label, _) in enumerate(rooms)
-            for block in np.flatnonzero((blocks.count() >= LEAST_POINTS) & (blocks.count(label >= 0) > 0)).tolist()
+            for block in np.flatnonzero((blocks.count() >= MIN_POINTS) & (blocks.count(label >= 0) > 0)).tolist()
         ]
-        self.skipped = sum(len(room.blocks) for room in rooms) - len(self.places)
-        self.batch = min(lesson.batch, len(self.places))
+        self.skipped = sum(len(room.blocks) for room in rooms) - len(self.blocks)
+        self.batch = min(config.batch, len(self.blocks))
 
     @property
     def blocks_per_epoch(self) -> int:
         """Whole batches only. The few blocks left over differ from epoch to epoch."""
-        return len(self.places) // self.batch * self.batch
+        return len(self.blocks) // self.batch * self.batch
 
     def epoch(self, rng: np.random.Generator) -> tuple[int, Iterator[Inputs]]:
-        batches = rng.permutation(len(self.places))[: self.blocks_per_epoch].reshape(-1, self.batch)
+        batches = rng.permutation(len(self.blocks))[: self.blocks_per_epoch].reshape(-1, self.batch)
         done = int(self._norms[0].get_buffer("num_batches_tracked"))  # kept in checkpoints
-        return len(batches), (self._load(places, step, rng) for step, places in enumerate(batches, done))
+        return len(batches), (self._load(chosen, step, rng) for step, chosen in enumerate(batches, done))
 
-    def _load(self, places: np.ndarray, step: int, rng: np.random.Generator) -> Batch:
-        samples = [self._sample(*self.places[place], rng) for place in places]
+    def _load(self, chosen: np.ndarray, step: int, rng: np.random.Generator) -> Batch:
+        samples = [self._sample(*self.blocks[index], rng) for index in chosen]
         features, label, instance = map(np.stack, zip(*samples, strict=True))
-        slots = max(_LEAST_SLOTS, 1 << int(instance.max()).bit_length())
-        momentum = max(_FIRST_MOMENTUM * 0.5 ** (step * self.batch // self.lesson.halve_every), _LEAST_MOMENTUM)
+        slots = max(_MIN_SLOTS, 1 << int(instance.max()).bit_length())
+        momentum = max(_FIRST_MOMENTUM * 0.5 ** (step * self.batch // self.config.halve_every), _MIN_MOMENTUM)
         device = next(self.parameters()).device
         tensors = (torch.from_numpy(array).to(device) for array in (features, label, instance))
         return Batch._make([*tensors, slots, momentum])
@@ -92,7 +96,7 @@ class InstanceTask(Task):
     def _sample(self, room: int, block: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Labelled points of no instance, which are the background, are learnt as one."""
         blocks, labels, instances = self.rooms[room]
-        rows = draw(blocks.rows(block), self.lesson.points, rng)
+        rows = draw(blocks.rows(block), self.config.points, rng)
         label, instance = labels[rows].astype(np.int64), instances[rows]
         numbered = np.searchsorted(np.unique(instance[label >= 0]), instance)
         return blocks.features(block, rows), label, np.where(label >= 0, numbered, -1)
@@ -102,11 +106,11 @@ class InstanceTask(Task):
         for norm in self._norms:
             norm.momentum = momentum
         (logits, embedding, boxes), members = self.model(features), Members(instance, slots)
-        loss = focal_loss(logits, label, *self.lesson.focal) + embedding_loss(embedding, members)
+        loss = focal_loss(logits, label, *self.config.focal) + embedding_loss(embedding, members)
         if boxes is not None:
             loss = loss + box_loss(boxes, features[..., :3], members)
-            if self.lesson.centroid_margin is not None:
-                loss = loss + centroid_loss(self.model.centroids(boxes), members, self.lesson.centroid_margin)
+            if self.config.centroid_margin is not None:
+                loss = loss + centroid_loss(self.model.centroids(boxes), members, self.config.centroid_margin)
         return loss
 
     def validate(self) -> dict[str, float]:

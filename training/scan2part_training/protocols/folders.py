@@ -15,7 +15,8 @@ from scan2part_core.io.files import find_file, parse_file
 from scan2part_core.io.text import parse_lines
 from scan2part_core.labels.benchmark_classes import S3DIS, SCANNET
 from scan2part_training.protocols import columns, partnet_files, s3dis, scannet
-from scan2part_training.protocols.marks import Marks, Masks
+from scan2part_training.protocols.masks import Masks
+from scan2part_training.protocols.metrics import Metrics
 
 Parsed = TypeVar("Parsed")
 Pairs = list[tuple[Path, Path]]
@@ -25,7 +26,7 @@ _FIX = "write it again, as docs/scoring.md describes"
 _REPORTS = ("semantic_label_evaluation.txt", "semantic_instance_evaluation.txt")  # left there by ScanNet's scripts
 
 
-def _scannet_semantic(pairs: Pairs, classes: int | None) -> Marks:
+def _scannet_semantic(pairs: Pairs, classes: int | None) -> Metrics:
     def scan(predicted_file: Path, truth_file: Path) -> tuple[np.ndarray, np.ndarray]:
         truth, predicted = (_read(file, columns.parse_integers) for file in (truth_file, predicted_file))
         _check_length(predicted_file, len(predicted), truth_file, len(truth))
@@ -36,7 +37,7 @@ def _scannet_semantic(pairs: Pairs, classes: int | None) -> Marks:
     return scannet.semantic(scan(*pair) for pair in pairs)
 
 
-def _scannet_instance(pairs: Pairs, classes: int | None) -> Marks:
+def _scannet_instance(pairs: Pairs, classes: int | None) -> Metrics:
     def scan(predicted_file: Path, truth_file: Path) -> tuple[np.ndarray, Masks]:
         truth = _read(truth_file, columns.parse_integers)
         if 0 < truth.max() < scannet.PER_CLASS:
@@ -73,7 +74,7 @@ def parse_mask_list(data: bytes) -> dict[str, tuple[int, float]]:
     return listed
 
 
-def _s3dis(pairs: Pairs, classes: int | None) -> Marks:
+def _s3dis(pairs: Pairs, classes: int | None) -> Metrics:
     def parse(data: bytes) -> s3dis.Labelling:
         label, instance = columns.parse_last_two(data)
         if (wrong := label[(label < 0) | (label >= len(S3DIS))]).size:
@@ -91,7 +92,7 @@ def _s3dis(pairs: Pairs, classes: int | None) -> Marks:
 
 @dataclass(frozen=True)
 class Protocol:
-    score: Callable[[Pairs, int | None], Marks]
+    score: Callable[[Pairs, int | None], Metrics]
     predictions: str  # a file's name; its group is the name of the scene
     truths: str
     names: Mapping[int, str] = field(default_factory=dict)  # of the classes
@@ -109,7 +110,7 @@ PROTOCOLS = {
 
 
 def score_folders(protocol: str, predictions: Path, truths: Path, classes: int | None = None) -> dict[str, Any]:
-    """A protocol's marks, with how many files were scored and which of `truths` have no prediction.
+    """A protocol's metrics, with how many files were scored and which of `truths` have no prediction.
 
     `classes` is the number of a PartNet level's classes; by default, the highest that the files hold.
     """
@@ -119,10 +120,10 @@ def score_folders(protocol: str, predictions: Path, truths: Path, classes: int |
         cause = f"{truths} has no truth for it" + f", nor for {len(unknown) - 1:,} more" * (len(unknown) > 1)
         fix = "add the truth, or take the prediction out; ScanNet's test scans have no public labels"
         raise InputError(unknown[0], cause, fix)
-    marks = chosen.score([(file, true[name]) for name, file in predicted.items()], classes)
+    metrics = chosen.score([(file, true[name]) for name, file in predicted.items()], classes)
     missing = [file.name for name, file in true.items() if name not in predicted]
-    names = [chosen.names.get(number, str(number)) for number in marks.classes]
-    return marks.as_json() | {"names": names, "files": len(predicted), "partial": bool(missing), "missing": missing}
+    names = [chosen.names.get(number, str(number)) for number in metrics.classes]
+    return metrics.as_json() | {"names": names, "files": len(predicted), "partial": bool(missing), "missing": missing}
 
 
 def _files(folder: Path, pattern: str) -> dict[str, Path]:

@@ -5,12 +5,13 @@ from collections.abc import Iterable
 import numpy as np
 
 from scan2part_training.data.grouping import pair_counts
-from scan2part_training.protocols.marks import Marks, Masks, class_iou, iou, mean_of_defined
+from scan2part_training.protocols.masks import Masks
+from scan2part_training.protocols.metrics import Metrics, class_iou, iou, mean_of_defined
 
 _RECALL_STEPS = 100
 
 
-def semantic(shapes: Iterable[tuple[np.ndarray, np.ndarray]], classes: int) -> Marks:
+def semantic(shapes: Iterable[tuple[np.ndarray, np.ndarray]], classes: int) -> Metrics:
     """Each shape is its true and its predicted labels [N], from 1 to `classes`. True label 0 is not scored."""
     pooled, by_shape = np.zeros((classes + 1, classes + 1), np.int64), []
     for truth, predicted in shapes:
@@ -20,20 +21,20 @@ def semantic(shapes: Iterable[tuple[np.ndarray, np.ndarray]], classes: int) -> M
         by_shape.append(mean_of_defined(class_iou(confusion)[1:]))
     ious = class_iou(pooled)[1:]
     means = {"part_miou": float(ious.mean()), "shape_miou": mean_of_defined(np.array(by_shape))}
-    return Marks(means, range(1, classes + 1), {"iou": ious})
+    return Metrics(means, range(1, classes + 1), {"iou": ious})
 
 
-def instance(shapes: Iterable[tuple[np.ndarray, np.ndarray, Masks]], classes: int) -> Marks:
+def instance(shapes: Iterable[tuple[np.ndarray, np.ndarray, Masks]], classes: int) -> Metrics:
     """Each shape is its true instances [N] (-1 for "other"), their labels from 0, and its predictions."""
-    wanted, verdicts = np.zeros(classes, np.int64), list[tuple[int, float, bool]]()
+    wanted, outcomes = np.zeros(classes, np.int64), list[tuple[int, float, bool]]()
     for truth, true_labels, masks in shapes:
         wanted += np.bincount(true_labels, minlength=classes)
-        verdicts += zip(masks.labels.tolist(), masks.scores.tolist(), _match(truth, true_labels, masks), strict=True)
-    labels, scores, right = np.array(verdicts, float).reshape(-1, 3).T
+        outcomes += zip(masks.labels.tolist(), masks.scores.tolist(), _match(truth, true_labels, masks), strict=True)
+    labels, scores, right = np.array(outcomes, float).reshape(-1, 3).T
     order = np.argsort(-scores, kind="stable")
     labels, right = labels[order], right[order]
     aps = np.array([_average_precision(right[labels == label], wanted[label]) for label in range(classes)])
-    return Marks({"map": mean_of_defined(aps)}, range(classes), {"ap": aps})
+    return Metrics({"map": mean_of_defined(aps)}, range(classes), {"ap": aps})
 
 
 def _match(truth: np.ndarray, true_labels: np.ndarray, masks: Masks) -> list[bool]:

@@ -8,24 +8,25 @@ import numpy as np
 from scan2part_core.base.errors import FormatError, InputError, error_context
 from scan2part_core.io.hdf5 import read_hdf5
 from scan2part_training.protocols import partnet
-from scan2part_training.protocols.marks import Marks, Masks
+from scan2part_training.protocols.masks import Masks
+from scan2part_training.protocols.metrics import Metrics
 
-MOST_CLASSES = 1000
+MAX_CLASSES = 1000
 _FIX = "write it again, as docs/scoring.md describes"
 
 
-def semantic(pairs: Sequence[tuple[Path, Path]], classes: int | None) -> Marks:
+def semantic(pairs: Sequence[tuple[Path, Path]], classes: int | None) -> Metrics:
     shapes: list[tuple[np.ndarray, np.ndarray]] = []
     for predicted_file, truth_file in pairs:
         [truth], [predicted] = (_read(file, label_seg="sn") for file in (truth_file, predicted_file))
         _check_size(predicted_file, predicted.shape, truth_file, truth.shape)
-        highest = classes or MOST_CLASSES
+        highest = classes or MAX_CLASSES
         shapes += zip(_labels(truth_file, truth, highest), _labels(predicted_file, predicted, highest), strict=True)
     return partnet.semantic(shapes, classes or int(max((max(map(np.max, shape)) for shape in shapes), default=0)) or 1)
 
 
-def instance(pairs: Sequence[tuple[Path, Path]], classes: int | None) -> Marks:
-    shapes = [shape for pair in pairs for shape in _instance_shapes(*pair, (classes or MOST_CLASSES) - 1)]
+def instance(pairs: Sequence[tuple[Path, Path]], classes: int | None) -> Metrics:
+    shapes = [shape for pair in pairs for shape in _instance_shapes(*pair, (classes or MAX_CLASSES) - 1)]
     seen = max((int(np.max([0, *labels, *masks.labels])) for _, labels, masks in shapes), default=0)
     return partnet.instance(shapes, classes or seen + 1)
 

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from scan2part_core.points.classes import S3DIS
+from scan2part_core.labels.benchmark_classes import S3DIS
 from scan2part_training.data.grouping import pair_counts
-from scan2part_training.protocols.marks import Marks, class_iou, iou, ratio
+from scan2part_training.protocols.metrics import Metrics, class_iou, iou, ratio
 
 _COUNT = len(S3DIS)
 
@@ -17,13 +17,13 @@ class Labelling(NamedTuple):
     instance: np.ndarray  # int [N]: any ids; in a prediction, -1 is none
 
 
-def score(rooms: Iterable[tuple[Labelling, Labelling]]) -> Marks:
+def score(rooms: Iterable[tuple[Labelling, Labelling]]) -> Metrics:
     """Each room is its truth and its prediction."""
-    return marks(tally(rooms))
+    return metrics(count(rooms))
 
 
-def tally(rooms: Iterable[tuple[Labelling, Labelling]]) -> np.ndarray:
-    """All that the marks depend on. The tallies of several folds add up to that of all their rooms."""
+def count(rooms: Iterable[tuple[Labelling, Labelling]]) -> np.ndarray:
+    """All that the metrics depend on. The counts of several folds add up to that of all their rooms."""
     confusion, sums = np.zeros((_COUNT, _COUNT), np.int64), np.zeros((6, _COUNT))
     for truth, predicted in rooms:
         confusion += pair_counts(truth.label, predicted.label, (_COUNT, _COUNT))
@@ -31,8 +31,8 @@ def tally(rooms: Iterable[tuple[Labelling, Labelling]]) -> np.ndarray:
     return np.vstack([confusion, sums])
 
 
-def marks(tallied: np.ndarray) -> Marks:
-    confusion, (holding, coverage, weighted_coverage, hits, guessed, wanted) = np.split(tallied, [_COUNT])
+def metrics(counts: np.ndarray) -> Metrics:
+    confusion, (holding, coverage, weighted_coverage, hits, guessed, wanted) = np.split(counts, [_COUNT])
     per_class = {
         "cov": ratio(coverage, holding),
         "wcov": ratio(weighted_coverage, holding),
@@ -42,7 +42,7 @@ def marks(tallied: np.ndarray) -> Marks:
         "iou": class_iou(confusion),
     }
     means = {f"m{key}": float(values.mean()) for key, values in per_class.items()}
-    return Marks(means | {"oacc": float(ratio(confusion.trace(), confusion.sum()))}, range(_COUNT), per_class)
+    return Metrics(means | {"oacc": float(ratio(confusion.trace(), confusion.sum()))}, range(_COUNT), per_class)
 
 
 def _instance_sums(truth: Labelling, predicted: Labelling) -> np.ndarray:

@@ -4,19 +4,20 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from scan2part_core.points.classes import SCANNET
+from scan2part_core.labels.benchmark_classes import SCANNET
 from scan2part_training.data.grouping import pair_counts
-from scan2part_training.protocols.marks import Marks, Masks, class_iou, iou, mean_of_defined
+from scan2part_training.protocols.masks import Masks
+from scan2part_training.protocols.metrics import Metrics, class_iou, iou, mean_of_defined
 
 CLASSES = list(SCANNET)
 INSTANCE_CLASSES = CLASSES[2:]  # all but wall and floor
 PER_CLASS = 1000
 """A true instance's id is this times its class, plus a number."""
-LEAST_POINTS = 100
+MIN_POINTS = 100
 _THRESHOLDS = np.append(np.arange(0.5, 0.95, 0.05), 0.25)  # with arange's rounding, as the benchmark has them
 
 
-def semantic(scans: Iterable[tuple[np.ndarray, np.ndarray]]) -> Marks:
+def semantic(scans: Iterable[tuple[np.ndarray, np.ndarray]]) -> Metrics:
     """Each scan is its true and its predicted NYU40 ids, [N]."""
     other = len(CLASSES)
     row = np.full(CLASSES[-1] + 2, other)
@@ -26,25 +27,25 @@ def semantic(scans: Iterable[tuple[np.ndarray, np.ndarray]]) -> Marks:
         confusion += pair_counts(row.take(truth, mode="clip"), row.take(predicted, mode="clip"), (other + 1, other + 1))
     confusion[other] = 0
     ious = class_iou(confusion)[:other]
-    return Marks({"miou": mean_of_defined(ious)}, CLASSES, {"iou": ious})
+    return Metrics({"miou": mean_of_defined(ious)}, CLASSES, {"iou": ious})
 
 
-def instance(scans: Iterable[tuple[np.ndarray, Masks]]) -> Marks:
+def instance(scans: Iterable[tuple[np.ndarray, Masks]]) -> Metrics:
     """Each scan is its true instance ids [N] and its predictions, labelled with NYU40 ids."""
     wanted = np.zeros(CLASSES[-1] + 1, np.int64)
-    verdicts: list[list[tuple[int, float, bool]]] = [[] for _ in _THRESHOLDS]
+    outcomes: list[list[tuple[int, float, bool]]] = [[] for _ in _THRESHOLDS]
     for truth, masks in scans:
         scan = _Scan(truth, masks)
         wanted += np.bincount(scan.true_labels[scan.counted], minlength=len(wanted))
-        for found, threshold in zip(verdicts, _THRESHOLDS, strict=True):
-            found += scan.verdicts(threshold)
+        for found, threshold in zip(outcomes, _THRESHOLDS, strict=True):
+            found += scan.outcomes(threshold)
 
-    tables = [np.array(found, float).reshape(-1, 3) for found in verdicts]
+    tables = [np.array(found, float).reshape(-1, 3) for found in outcomes]
     aps = np.array(
         [[_area(table[table[:, 0] == label], wanted[label]) for table in tables] for label in INSTANCE_CLASSES]
     )
     per_class = {"ap": aps[:, :-1].mean(1), "ap50": aps[:, 0], "ap25": aps[:, -1]}
-    return Marks({key: mean_of_defined(values) for key, values in per_class.items()}, INSTANCE_CLASSES, per_class)
+    return Metrics({key: mean_of_defined(values) for key, values in per_class.items()}, INSTANCE_CLASSES, per_class)
 
 
 class _Scan:
@@ -58,16 +59,16 @@ class _Scan:
         column = np.full(len(counts), len(ids))  # the last is void
         column[ids] = range(len(ids))
         common = masks.overlaps(column.take(truth), len(ids) + 1)
-        kept = np.isin(masks.labels, INSTANCE_CLASSES) & (common.sum(1) >= LEAST_POINTS)
+        kept = np.isin(masks.labels, INSTANCE_CLASSES) & (common.sum(1) >= MIN_POINTS)
         sizes, void, common = common[kept].sum(1), common[kept, -1], common[kept, :-1]
 
         self.labels, self.scores = masks.labels[kept].tolist(), masks.scores[kept].tolist()
-        self.true_labels, self.counted = ids // PER_CLASS, counts[ids] >= LEAST_POINTS
+        self.true_labels, self.counted = ids // PER_CLASS, counts[ids] >= MIN_POINTS
         common = common * (masks.labels[kept, None] == self.true_labels)
         self.ious = iou(common, sizes, counts[ids])
         self.ignored_share = (void + common[:, ~self.counted].sum(1)) / sizes
 
-    def verdicts(self, threshold: float) -> Iterator[tuple[int, float, bool]]:
+    def outcomes(self, threshold: float) -> Iterator[tuple[int, float, bool]]:
         """The class, the confidence and the rightness of each prediction that counts."""
         matches, used = self.ious > threshold, set[int]()
         for candidates in matches.T[self.counted & matches.any(0)]:
@@ -79,11 +80,11 @@ class _Scan:
             yield self.labels[row], self.scores[row], False
 
 
-def _area(verdicts: np.ndarray, wanted: int) -> float:
+def _area(outcomes: np.ndarray, wanted: int) -> float:
     """Under the curve of precision against recall, which has a point for each distinct confidence."""
     if not wanted:
         return np.nan
-    _, scores, right = verdicts.T
+    _, scores, right = outcomes.T
     step = np.unique(-scores, return_inverse=True)[1]
     hits, guesses = np.bincount(step, right).cumsum(), np.bincount(step).cumsum()
     return float(np.trapezoid([1, *(hits / guesses)], [0, *(hits / wanted)]))

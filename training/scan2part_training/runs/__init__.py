@@ -33,8 +33,8 @@ def train(home: HomeLike, name: str, version: str | None = None, *, progress: Pr
     home = Home.at(home)
     experiment, folder = find_experiment(home, name), ModelFolder(home, name)
     family = PRESETS[experiment.preset]
-    if not parallel.leads():  # the leader holds the lock, chooses the version and writes
-        if version := parallel.from_leader(None):
+    if not parallel.is_main():  # the leader holds the lock, chooses the version and writes
+        if version := parallel.broadcast(None):
             return family.train(home, family.plan(home, experiment, version, progress), folder, progress)
         return folder.require()
     with folder.training():
@@ -42,10 +42,10 @@ def train(home: HomeLike, name: str, version: str | None = None, *, progress: Pr
         if (finished := folder.finished()) and finished.id == model.id:
             if (run := folder.resumable()) and run.id == model.id:  # killed while tidying up
                 folder.finish(finished)
-            parallel.from_leader(None)
+            parallel.broadcast(None)
             return finished
         folder.begin(model)
-        parallel.from_leader(model.dataset)
+        parallel.broadcast(model.dataset)
         model = family.train(home, model, folder, progress)
         folder.finish(model)
         return model

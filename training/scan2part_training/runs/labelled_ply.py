@@ -9,7 +9,7 @@ from scan2part_core.base.errors import InputError
 from scan2part_core.base.output import existing_bytes, write_whole
 from scan2part_core.io.ply_writer import ply_bytes
 from scan2part_core.pictures.colours import class_colours, hex_colours, paint
-from scan2part_training.data.grouping import commonest_labels
+from scan2part_training.data.grouping import majority_labels
 from scan2part_training.data.prediction import Prediction
 from scan2part_training.data.raw_scan import RawScan
 
@@ -28,7 +28,7 @@ def legend(prediction: Prediction) -> dict[str, list[dict[str, Any]]]:
     for level, names in prediction.classes.items():
         labels, colours = prediction.labels[level], hex_colours(class_colours(len(names)))
         vertices = np.bincount(labels[labels >= 0], minlength=len(names)).tolist()
-        owners = commonest_labels(prediction.instances[level], labels) if level in prediction.instances else None
+        owners = majority_labels(prediction.instances[level], labels) if level in prediction.instances else None
         levels[level] = [
             {"label": label, "class": name, "colour": colours[label], "vertices": vertices[label]}
             | {"instances": None if owners is None else int((owners == label).sum())}

@@ -9,7 +9,7 @@ from scan2part_core.base.ids import room_of
 from scan2part_core.config.home import Home
 from scan2part_core.dataset.version import Dataset
 from scan2part_core.pictures.scan_view import Answers
-from scan2part_training.data.grouping import commonest_labels
+from scan2part_training.data.grouping import majority_labels
 from scan2part_training.runs import open_model
 from scan2part_training.voxels.record import TrainedModel
 
@@ -33,7 +33,7 @@ class ViewedModel:
             view=model.experiment.view,
             labels=np.where(answer.labels < tree.things, answer.labels, -1),
             instances={
-                level + 1: (ids, commonest_labels(ids, answer.labels[:, level]))
+                level + 1: (ids, majority_labels(ids, answer.labels[:, level]))
                 for level, ids in answer.instances.items()
             },
         )

@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from scan2part_training.data.grouping import commonest_labels, instance_means, renumber
+from scan2part_training.data.grouping import instance_means, majority_labels, renumber
 from scan2part_training.data.prediction import Labelling
 from scan2part_training.data.sample import Sample, merge_parts
 from scan2part_training.data.scans import ScanSet
-from scan2part_training.metrics.instance import InstanceScores, InstanceTally, smallest_instance
+from scan2part_training.metrics.instance import InstanceEvaluator, InstanceScores, min_instance_voxels
 from scan2part_training.metrics.scores import Scores, Table
-from scan2part_training.metrics.semantic import LabelTally, LevelScores, mean_of_known
+from scan2part_training.metrics.semantic import LevelScores, SemanticEvaluator, mean_of_known
 
 ByLevel = dict[str, float | None]
 
@@ -81,15 +81,15 @@ class BenchmarkScores(Scores):
         }
 
 
-class Tally:
+class BenchmarkEvaluator:
     def __init__(self, scans: ScanSet) -> None:
         self.scans, self.tree, self.names = scans, scans.tree, list(scans.classes)
-        self.labels = [LabelTally(size) for size in self.tree.sizes]
+        self.labels = [SemanticEvaluator(size) for size in self.tree.sizes]
         self.objects: list[list[float]] = [[] for _ in self.names]
         self.agreeing = self.furniture = 0
-        self.given_parent: list[LabelTally] = []
-        self.instances: dict[int, InstanceTally] = {}
-        self.given_classes: dict[int, InstanceTally] = {}
+        self.given_parent: list[SemanticEvaluator] = []
+        self.instances: dict[int, InstanceEvaluator] = {}
+        self.given_classes: dict[int, InstanceEvaluator] = {}
 
     def add(self, truth: Sample, answer: Labelling) -> None:
         objects = truth.instances[:, 0]
@@ -101,9 +101,11 @@ class Tally:
         self.agreeing += int(self.tree.agree(answer.labels[classed]).sum())
         self.furniture += int(classed.sum())
         if answer.given_true_parent is not None:
-            self.given_parent = self.given_parent or [LabelTally(size) for size in self.tree.sizes]
-            for tally, true, given in zip(self.given_parent, truth.labels.T, answer.given_true_parent.T, strict=True):
-                tally.add(true, given)
+            self.given_parent = self.given_parent or [SemanticEvaluator(size) for size in self.tree.sizes]
+            for evaluator, true, given in zip(
+                self.given_parent, truth.labels.T, answer.given_true_parent.T, strict=True
+            ):
+                evaluator.add(true, given)
         if answer.instances:
             self._add_instances(truth, answer)
 
@@ -111,24 +113,28 @@ class Tally:
         merged = merge_parts(truth).instances
         for level, ids in answer.instances.items():
             true, things, confidence = truth.labels[:, level], self.tree.things[level], answer.confidence[level]
-            ours = self.instances.setdefault(level, InstanceTally(things, smallest_instance(self.scans.size_cm)))
+            ours = self.instances.setdefault(level, InstanceEvaluator(things, min_instance_voxels(self.scans.size_cm)))
             ours.add(truth.instances[:, level], true, ids, answer.labels[:, level], confidence)
 
             # The authors give a cluster its true class, and keep it if it is over a quarter of that class in the scan.
             ids = renumber(ids)
-            classes = np.append(commonest_labels(ids, true), -1)[ids]
+            classes = np.append(majority_labels(ids, true), -1)[ids]
             large = np.bincount(ids + 1)[ids + 1] > np.bincount(true + 1)[classes + 1] / 4
-            theirs = self.given_classes.setdefault(level, InstanceTally(things))
+            theirs = self.given_classes.setdefault(level, InstanceEvaluator(things))
             theirs.add(merged[:, level], true, np.where(large, ids, -1), classes, confidence)
 
     def scores(self) -> BenchmarkScores:
         classes = self.tree.classes
 
-        def by_level(tallies: list[LabelTally]) -> dict[str, LevelScores]:
-            return {name: tally.scores(classes[name]) for name, tally in zip(self.names, tallies, strict=False)}
+        def by_level(evaluators: list[SemanticEvaluator]) -> dict[str, LevelScores]:
+            return {
+                name: evaluator.scores(classes[name]) for name, evaluator in zip(self.names, evaluators, strict=False)
+            }
 
-        def of_instances(tallies: dict[int, InstanceTally]) -> dict[str, InstanceScores]:
-            return {self.names[level]: tallies[level].scores(classes[self.names[level]]) for level in sorted(tallies)}
+        def of_instances(evaluators: dict[int, InstanceEvaluator]) -> dict[str, InstanceScores]:
+            return {
+                self.names[level]: evaluators[level].scores(classes[self.names[level]]) for level in sorted(evaluators)
+            }
 
         levels, instances = by_level(self.labels), of_instances(self.instances)
         return BenchmarkScores(

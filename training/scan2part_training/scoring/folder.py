@@ -28,7 +28,7 @@ from scan2part_core.labels.taxonomy import LEVELS
 from scan2part_training.data.prediction import Labelling
 from scan2part_training.data.scans import ScanSet
 from scan2part_training.data.tree import Tree
-from scan2part_training.scoring.evaluator import BenchmarkScores, Tally
+from scan2part_training.scoring.evaluator import BenchmarkEvaluator, BenchmarkScores
 
 HEADING = "predictions.json"
 _FIX = "write it as docs/benchmark.md describes"
@@ -98,7 +98,7 @@ def score_folder(
         cause = f"it lacks {len(missing)} of the {len(scans)} {scans.split} scans of {dataset.version}: {some(missing)}"
         raise InputError(folder, cause, "add a SCAN.npz for each, or name the version and set that these are for")
 
-    tally, faults, levels_with_instances = Tally(scans), list[InputError](), None
+    evaluator, faults, levels_with_instances = BenchmarkEvaluator(scans), list[InputError](), None
     assumed = f"--version {dataset.version} --size-cm {heading.size_cm} --view {heading.view}"
     for done, scene in enumerate(scans.scenes, 1):
         truth, file = scans.read(scene), files[f"{scene}.npz"]
@@ -108,13 +108,13 @@ def score_folder(
                 if levels_with_instances not in (None, answer.instances.keys()):
                     raise FormatError("it has instances at other levels than the scans before it")
             levels_with_instances = answer.instances.keys()
-            tally.add(truth, answer)
+            evaluator.add(truth, answer)
         except InputError as fault:
             faults.append(fault)
         progress("Scoring scans", done, len(scans))
     if faults:
         raise InputErrors(faults)
-    return tally.scores()
+    return evaluator.scores()
 
 
 def _read_arrays(file: Path) -> dict[str, np.ndarray]:

@@ -12,7 +12,7 @@ from scan2part_training.batches import collate, load_ahead
 from scan2part_training.data.prediction import Labelling
 from scan2part_training.data.sample import Sample, merge_parts
 from scan2part_training.data.scans import ScanSet
-from scan2part_training.data.statistics import Census
+from scan2part_training.data.statistics import Statistics
 from scan2part_training.engines import Engine, open_engine
 from scan2part_training.experiment.fitting import fit_and_keep
 from scan2part_training.experiment.folder import RunFolder
@@ -43,14 +43,14 @@ def train_model(
 ) -> TrainedModel:
     """Train to the end, write the weights, and give the completed record."""
     settings = model.experiment
-    engine, lessons = _engine(settings), _Lessons(train_set, settings.merge_parts)
-    census = Census(read_ahead(lessons, "Reading training scans", progress), model.tree.sizes)
-    _check_learnable(census, model)
+    engine, samples = _engine(settings), _TrainingScans(train_set, settings.merge_parts)
+    statistics = Statistics(read_ahead(samples, "Reading training scans", progress), model.tree.sizes)
+    _check_learnable(statistics, model)
     val = list(read_ahead(val_set, "Reading validation scans", progress))
 
     torch.manual_seed(settings.seed)
     batching = _part(Batching, settings.model_copy(update={"batch_voxels": settings.voxels_per_batch}))
-    task = Segmentation(new_segmenter(model), engine, lessons, census, val, batching)
+    task = Segmentation(new_segmenter(model), engine, samples, statistics, val, batching)
     schedule = Schedule(
         epochs=settings.epochs,
         learning_rate=settings.learning_rate,
@@ -62,12 +62,12 @@ def train_model(
         one_cycle=settings.schedule == "one-cycle",
         decoupled_decay=settings.optimiser == "adamw",
     )
-    skipped = sorted(set(train_set.scenes) - {train_set.scenes[index] for index in census.usable})
+    skipped = sorted(set(train_set.scenes) - {train_set.scenes[index] for index in statistics.usable})
     model = model.model_copy(update={"skipped_scans": tuple(skipped), "engine": engine.name})
     return fit_and_keep(task, schedule, model, folder, progress)
 
 
-class _Lessons:
+class _TrainingScans:
     """The training scans, with the instances that are to be learnt."""
 
     def __init__(self, scans: ScanSet, merged: bool) -> None:
@@ -80,7 +80,7 @@ class _Lessons:
         return merge_parts(self.scans[index]) if self.merged else self.scans[index]
 
 
-def read_ahead(scans: ScanSet | _Lessons, label: str, progress: Progress) -> Iterator[Sample]:
+def read_ahead(scans: ScanSet | _TrainingScans, label: str, progress: Progress) -> Iterator[Sample]:
     for done, sample in enumerate(load_ahead(scans.__getitem__, range(len(scans))), 1):
         yield sample
         progress(label, done, len(scans))
@@ -106,14 +106,14 @@ def _part(kind: type[Part], settings: Experiment) -> Part:
     return kind(**{field.name: getattr(settings, field.name) for field in fields(kind)})
 
 
-def _check_learnable(census: Census, model: TrainedModel) -> None:
+def _check_learnable(statistics: Statistics, model: TrainedModel) -> None:
     scene = model.experiment.view == "scene"
-    if not census.counts[0][: -1 if scene else None].any():
+    if not statistics.counts[0][: -1 if scene else None].any():
         raise Scan2PartError(
             f"No training scan of version {model.dataset} has a voxel of any class. "
             "Lower [taxonomy] threshold or add scans, and build again."
         )
-    if scene and not census.counts[0][-1]:
+    if scene and not statistics.counts[0][-1]:
         raise Scan2PartError(
             f"Version {model.dataset} has no background, so a `scene` model would call walls furniture. "
             'Add ScanNet\'s label meshes (*_vh_clean_2.labels.ply) and build again, or set view = "objects".'

@@ -33,13 +33,13 @@ def crop_cube(sample: Sample, side: int, rng: np.random.Generator) -> Sample:
 
 
 def warp(sample: Sample, rng: np.random.Generator) -> Sample:
-    """The sample stretched along random level axes and upwards, turned by any angle, and laid on a new grid."""
+    """The sample stretched along random level axes and upwards, rotated by any angle, and laid on a new grid."""
 
-    def turn() -> np.ndarray:
+    def rotation() -> np.ndarray:
         cos, sin = np.cos(angle := rng.uniform(0, 2 * np.pi)), np.sin(angle)
         return np.array([[cos, -sin, 0], [sin, cos, 0], [0, 0, 1]])
 
-    return resample(sample, turn() @ np.diag(rng.uniform(1 - STRETCH, 1 + STRETCH, 3)) @ turn(), rng.random(3))
+    return resample(sample, rotation() @ np.diag(rng.uniform(1 - STRETCH, 1 + STRETCH, 3)) @ rotation(), rng.random(3))
 
 
 def resample(sample: Sample, new_from_old: np.ndarray, shift: np.ndarray) -> Sample:

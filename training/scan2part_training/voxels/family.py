@@ -11,7 +11,7 @@ from scan2part_training.data.prediction import Prediction
 from scan2part_training.data.raw_scan import RawScan
 from scan2part_training.experiment.family import Family, Request
 from scan2part_training.experiment.folder import RunFolder
-from scan2part_training.scoring.evaluator import Tally
+from scan2part_training.scoring.evaluator import BenchmarkEvaluator
 from scan2part_training.scoring.folder import PredictionWriter, require_scans
 from scan2part_training.voxels.recipes import PRESETS, Experiment
 from scan2part_training.voxels.record import Evaluation, TrainedModel, open_split
@@ -50,16 +50,16 @@ class VoxelFamily(Family[Experiment, TrainedModel]):
         if asked.split == "test":
             _check_unseen(model, dataset, scans.scenes, shared_rooms)
 
-        label, tally = load_model(model, folder), Tally(scans)
+        label, evaluator = load_model(model, folder), BenchmarkEvaluator(scans)
         writer = PredictionWriter(asked.out, scans) if asked.out else None
         for sample, scene in zip(read_ahead(scans, "Scoring scans", progress), scans.scenes, strict=True):
             answer = label(sample)
-            tally.add(sample, answer)
+            evaluator.add(sample, answer)
             if writer:
                 writer.add(scene, sample.coords, answer)
         if writer:
             writer.finish()
-        return Evaluation(**dict(tally.scores()), shared_rooms=shared_rooms, recipe=model.experiment.recipe)
+        return Evaluation(**dict(evaluator.scores()), shared_rooms=shared_rooms, recipe=model.experiment.recipe)
 
     def predict(self, model: TrainedModel, folder: RunFolder, scan: RawScan) -> Prediction:
         from scan2part_training.voxels.assembly import load_model

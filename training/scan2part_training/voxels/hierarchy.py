@@ -8,7 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from scan2part_training.data.statistics import Census
+from scan2part_training.data.statistics import Statistics
 from scan2part_training.data.tree import Tree
 from scan2part_training.losses import median_frequency_weights, scan_cross_entropy, sibling_cross_entropy
 from scan2part_training.networks.unet import Linear
@@ -51,14 +51,14 @@ class Head(Linear):
         self.register_buffer("leaves", F.normalize(leaves, 1), persistent=False)
         self.register_buffer("on_branch", torch.tensor([way[level] for way in tree.branches]), persistent=False)
 
-    def learn_from(self, census: Census, balance: float) -> None:
+    def set_statistics(self, statistics: Statistics, balance: float) -> None:
         def weights(counts: np.ndarray) -> Tensor:
             return torch.from_numpy(median_frequency_weights(counts) ** balance * (counts > 0))
 
-        by_parent = census.together[self.level - 1, self.level] if self.level else census.counts[0][None]
-        self.class_weights.copy_(weights(census.counts[self.level]))
+        by_parent = statistics.together[self.level - 1, self.level] if self.level else statistics.counts[0][None]
+        self.class_weights.copy_(weights(statistics.counts[self.level]))
         self.sibling_weights.copy_(torch.stack([weights(counts) for counts in by_parent]))
-        self.lookup.copy_(torch.from_numpy(census.likeliest(self.source, self.level)))
+        self.lookup.copy_(torch.from_numpy(statistics.likeliest(self.source, self.level)))
 
 
 class Classifier(nn.Module):
@@ -111,9 +111,9 @@ class Classifier(nn.Module):
 
     def _likeliest_branch(self, logits: Logits) -> Tensor:
         """The branch whose classes have the greatest sum of probabilities. One that ends early repeats its last."""
-        total = chance = torch.zeros((), device=self.levels[0].on_branch.device)
+        total = prob = torch.zeros((), device=self.levels[0].on_branch.device)
         for level, values in logits.items():
             classes = self.levels[level].on_branch
-            chance = values.T.softmax(0)[classes].where(classes[:, None] >= 0, chance)
-            total = total + chance
+            prob = values.T.softmax(0)[classes].where(classes[:, None] >= 0, prob)
+            total = total + prob
         return total.T.argmax(1)

@@ -8,9 +8,9 @@ import torch
 from torch import Tensor, nn
 
 from scan2part_training.clustering import mean_shift
-from scan2part_training.data.grouping import commonest_labels, instance_means, renumber
+from scan2part_training.data.grouping import instance_means, majority_labels, renumber
 from scan2part_training.losses import discriminative_loss, offset_loss
-from scan2part_training.metrics.instance import smallest_instance
+from scan2part_training.metrics.instance import min_instance_voxels
 from scan2part_training.networks.unet import Linear
 
 Instances = Literal["none", "embedding", "offsets"]
@@ -26,23 +26,23 @@ class InstanceHead(nn.Module, ABC):
         self.register_buffer("typical", torch.ones(classes, 2))
 
     @abstractmethod
-    def loss(self, out: Tensor, places: Tensor, instance: Tensor, scan: Tensor, shape: tuple[int, int]) -> Tensor:
-        """`out` is what this head gave for the voxels at `places`. See `discriminative_loss` for the rest."""
+    def loss(self, out: Tensor, coords: Tensor, instance: Tensor, scan: Tensor, shape: tuple[int, int]) -> Tensor:
+        """`out` is what this head gave for the voxels at `coords`. See `discriminative_loss` for the rest."""
 
     @abstractmethod
-    def cluster(self, out: Tensor, places: Tensor, labels: Tensor) -> np.ndarray:
+    def cluster(self, out: Tensor, coords: Tensor, labels: Tensor) -> np.ndarray:
         """An id for each voxel of one scan's furniture."""
 
-    def find(self, out: Tensor, places: Tensor, labels: Tensor, chances: Tensor) -> tuple[np.ndarray, np.ndarray]:
-        """Each voxel's instance or -1, and that instance's confidence. `chances` is (N, classes).
+    def find(self, out: Tensor, coords: Tensor, labels: Tensor, probs: Tensor) -> tuple[np.ndarray, np.ndarray]:
+        """Each voxel's instance or -1, and that instance's confidence. `probs` is (N, classes).
 
         Confidence is the mean probability of the instance's class, less for one that is small for that class.
         """
-        ids = self.cluster(out.float(), places, labels)
-        ids = renumber(np.where(np.bincount(ids)[ids] >= smallest_instance(self.size_cm), ids, -1))
-        classes, voxels = commonest_labels(ids, labels.cpu().numpy()), np.bincount(ids + 1)[1:]
-        sure = instance_means(ids, chances.cpu().numpy())[np.arange(len(classes)), classes]
-        confidence = sure * np.tanh(2 * voxels / self.typical[:, 0].cpu().numpy()[classes])
+        ids = self.cluster(out.float(), coords, labels)
+        ids = renumber(np.where(np.bincount(ids)[ids] >= min_instance_voxels(self.size_cm), ids, -1))
+        classes, voxels = majority_labels(ids, labels.cpu().numpy()), np.bincount(ids + 1)[1:]
+        mean_prob = instance_means(ids, probs.cpu().numpy())[np.arange(len(classes)), classes]
+        confidence = mean_prob * np.tanh(2 * voxels / self.typical[:, 0].cpu().numpy()[classes])
         return ids, np.append(confidence, 0).astype(np.float32)[ids]
 
 
@@ -56,11 +56,11 @@ class Embedding(InstanceHead):
     def forward(self, features: Tensor) -> Tensor:
         return self.layer(features)
 
-    def loss(self, out: Tensor, places: Tensor, instance: Tensor, scan: Tensor, shape: tuple[int, int]) -> Tensor:
+    def loss(self, out: Tensor, coords: Tensor, instance: Tensor, scan: Tensor, shape: tuple[int, int]) -> Tensor:
         return discriminative_loss(out, instance, scan, shape)
 
-    def cluster(self, out: Tensor, places: Tensor, labels: Tensor) -> np.ndarray:
-        every = max(1, smallest_instance(self.size_cm) // 2)  # the smallest instance still gets about two seeds
+    def cluster(self, out: Tensor, coords: Tensor, labels: Tensor) -> np.ndarray:
+        every = max(1, min_instance_voxels(self.size_cm) // 2)  # the smallest instance still gets about two seeds
         return mean_shift(out, 1.0, every=every).cpu().numpy()
 
 
@@ -77,12 +77,12 @@ class Offsets(InstanceHead):
     def forward(self, features: Tensor) -> Tensor:
         return self.layers(features)
 
-    def loss(self, out: Tensor, places: Tensor, instance: Tensor, scan: Tensor, shape: tuple[int, int]) -> Tensor:
-        return offset_loss(out, places * (self.size_cm / 100), instance, scan, shape)
+    def loss(self, out: Tensor, coords: Tensor, instance: Tensor, scan: Tensor, shape: tuple[int, int]) -> Tensor:
+        return offset_loss(out, coords * (self.size_cm / 100), instance, scan, shape)
 
-    def cluster(self, out: Tensor, places: Tensor, labels: Tensor) -> np.ndarray:
+    def cluster(self, out: Tensor, coords: Tensor, labels: Tensor) -> np.ndarray:
         reach = (self.REACH * self.typical[labels, 1:]).clamp(min=1.5)
-        votes = (places + out * (100 / self.size_cm)) / reach
+        votes = (coords + out * (100 / self.size_cm)) / reach
         return climb_to_peaks(torch.cat([votes, 2 * labels[:, None]], 1).cpu().numpy())
 
 

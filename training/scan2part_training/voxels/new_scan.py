@@ -50,8 +50,8 @@ def label_in_tiles(sample: Sample, model: Model, margin: int) -> Labelling:
     """A tile is seen with `margin` voxels round it. It answers for its own voxels, and the instances centred in it."""
     labels, instances, ground = np.empty(sample.labels.shape, np.int64), dict[int, np.ndarray](), sample.coords[:, :2]
 
-    def within(places: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
-        return np.all((places >= low) & (places < high), axis=1)
+    def within(coords: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+        return np.all((coords >= low) & (coords < high), axis=1)
 
     for low, high in _tiles(ground, ground.min(0), ground.max(0) + 1):
         rows = np.flatnonzero(within(ground, low - margin, high + margin))

@@ -10,14 +10,14 @@ import torch
 from torch import Tensor
 
 from scan2part_core.base.errors import Scan2PartError
-from scan2part_training.batches import Batch, collate, jitter_colours, load_ahead, turn_and_shift
+from scan2part_training.batches import Batch, collate, jitter_colours, load_ahead, rotate_and_shift
 from scan2part_training.data.sample import Sample, pack
-from scan2part_training.data.statistics import Census
+from scan2part_training.data.statistics import Statistics
 from scan2part_training.engines import Engine
 from scan2part_training.engines.keys import pad_rows
 from scan2part_training.engines.rows import Rows, arrange
 from scan2part_training.loop import Task, parallel
-from scan2part_training.metrics.semantic import LabelTally, mean_of_known
+from scan2part_training.metrics.semantic import SemanticEvaluator, mean_of_known
 from scan2part_training.voxels import augment
 from scan2part_training.voxels.segmenter import Segmenter
 
@@ -49,16 +49,16 @@ class Segmentation(Task):
         model: Segmenter,
         engine: Engine,
         train: Samples,
-        census: Census,
+        statistics: Statistics,
         val: Sequence[Sample],
         batching: Batching,
     ) -> None:
         super().__init__()
-        if not census.usable:
+        if not statistics.usable:
             raise Scan2PartError("No training scan has a labelled voxel. Lower the taxonomy's threshold, or add scans.")
-        model.learn_from(census)
+        model.set_statistics(statistics)
         self.model, self.engine, self.static_shapes = model.to(engine.device), engine, engine.static_shapes
-        self.samples, self.census, self.batching = train, census, batching
+        self.samples, self.statistics, self.batching = train, statistics, batching
         groups = pack(range(len(val)), [len(sample) for sample in val], batching.batch_voxels)
         self.val = [collate([val[index] for index in group]) for group in groups]
 
@@ -71,10 +71,10 @@ class Segmentation(Task):
     def _batches(self, rng: np.random.Generator, choose: Callable[[int], range]) -> tuple[int, Iterator[Rows]]:
         groups = self._plan(rng)
         generator = torch.Generator(self.engine.device).manual_seed(int(rng.integers(1 << 63)) + parallel.rank())
-        chances, mine, on_gpu = rng.spawn(len(groups)), choose(len(groups)), self.engine.device.type == "cuda"
+        rngs, mine, on_gpu = rng.spawn(len(groups)), choose(len(groups)), self.engine.device.type == "cuda"
 
         def load(number: int) -> tuple[Batch, Tensor, int]:
-            samples = self._draw(groups[number], chances[number])
+            samples = self._draw(groups[number], rngs[number])
             batch = collate(samples)
             instances = torch.from_numpy(np.concatenate([sample.instances for sample in samples]))
             return batch.pin_memory() if on_gpu else batch, instances, len(samples)
@@ -83,9 +83,9 @@ class Segmentation(Task):
             for batch, instances, samples in load_ahead(load, mine, 4 if on_gpu else 1):
                 batch = batch.to(self.engine.device)
                 if self.batching.augment:
-                    batch = jitter_colours(turn_and_shift(batch, samples, generator), samples, generator)
+                    batch = jitter_colours(rotate_and_shift(batch, samples, generator), samples, generator)
                 rows, order = arrange(batch, self.engine, self.model.backbone.depth)
-                if self.model.finders:  # powers of two, so that shapes recur
+                if self.model.instance_head_of:  # powers of two, so that shapes recur
                     shape = (1 << samples.bit_length(), 1 << int(instances.max()).bit_length())
                     instances = pad_rows(instances.to(order.device)[order].long(), len(rows.keys), -1)
                     rows = rows._replace(instances=instances, instance_shape=shape)
@@ -95,16 +95,16 @@ class Segmentation(Task):
 
     def _plan(self, rng: np.random.Generator) -> list[list[int]]:
         """The scans of each batch: each usable one, once for each of its cubes or of the crops that cover it."""
-        batching, whole = self.batching, self.census.sizes
+        batching, whole = self.batching, self.statistics.sizes
         limit = batching.cube_side**3 if batching.cubes else batching.crop_voxels or max(whole)
-        draws = [i for i in self.census.usable for _ in range(batching.cubes or math.ceil(whole[i] / limit))]
+        draws = [i for i in self.statistics.usable for _ in range(batching.cubes or math.ceil(whole[i] / limit))]
         sizes = [limit if batching.cubes else min(size, limit) for size in whole]
         return pack(rng.permutation(draws).tolist(), sizes, batching.batch_voxels)
 
     def _draw(self, group: list[int], rng: np.random.Generator) -> list[Sample]:
         batching, samples, single = self.batching, list[Sample](), False
         for index in group:
-            sample = self.census.kept.get(index) or self.samples[index]
+            sample = self.statistics.kept.get(index) or self.samples[index]
             if batching.cubes:
                 sample = augment.crop_cube(sample, batching.cube_side, rng)
             elif batching.crop_voxels:
@@ -121,12 +121,12 @@ class Segmentation(Task):
 
     def validate(self) -> dict[str, float]:
         """Each level's mIoU. The score is their mean over the trained levels."""
-        tallies = [LabelTally(size) for size in self.model.tree.sizes]
+        evaluators = [SemanticEvaluator(size) for size in self.model.tree.sizes]
         for batch in self.val:
             predicted = self.model.predict(batch, self.engine)
-            for tally, true, given in zip(tallies, batch.labels.numpy().T, predicted.T, strict=True):
-                tally.add(true, given)
-        mious = [tally.scores().miou for tally in tallies]
+            for evaluator, true, given in zip(evaluators, batch.labels.numpy().T, predicted.T, strict=True):
+                evaluator.add(true, given)
+        mious = [evaluator.scores().miou for evaluator in evaluators]
         figures = {f"val_miou_{level + 1}": miou for level, miou in enumerate(mious)}
         trained = zip(mious, self.model.method.loss_weights, strict=True)
         figures["score"] = mean_of_known([miou for miou, weight in trained if weight])

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from scan2part_training.batches import Batch
 from scan2part_training.data.prediction import Labelling
-from scan2part_training.data.statistics import Census
+from scan2part_training.data.statistics import Statistics
 from scan2part_training.data.tree import Tree
 from scan2part_training.engines import Engine
 from scan2part_training.engines.rows import Rows, arrange
@@ -40,24 +40,24 @@ class Segmenter(nn.Module):
         super().__init__()
         self.backbone, self.tree, self.method = backbone, tree, method
         self.classifier = Classifier(backbone.features, tree, method.loss_weights, method.hierarchy)
-        self.finders: dict[int, InstanceHead] = {
+        self.instance_head_of: dict[int, InstanceHead] = {
             level: HEADS[method.instances](backbone.features, tree.sizes[level], method.size_cm)
             for level, weight in enumerate(method.loss_weights)
             if weight and method.instances != "none"
         }
-        self.instance_heads = nn.ModuleList(self.finders.values())
+        self.instance_heads = nn.ModuleList(self.instance_head_of.values())
 
-    def learn_from(self, census: Census) -> None:
+    def set_statistics(self, statistics: Statistics) -> None:
         """Take what is counted rather than trained: class weights, and the usual size of an instance."""
         for head in self.classifier.levels:
-            head.learn_from(census, self.method.balance)
-        for level, finder in self.finders.items():
-            finder.typical.copy_(torch.from_numpy(census.typical_instances(level)))
+            head.set_statistics(statistics, self.method.balance)
+        for level, instance_head in self.instance_head_of.items():
+            instance_head.typical.copy_(torch.from_numpy(statistics.typical_instances(level)))
 
     def forward(self, rows: Rows, engine: Engine) -> Tensor:
         """Features (rows, backbone.features)."""
         if isinstance(self.backbone, DenseUNet):
-            return self.backbone(rows.features, rows.scan, rows.places)
+            return self.backbone(rows.features, rows.scan, rows.coords)
         return self.backbone(rows.features, engine.grid(rows.keys, rows.sizes))
 
     def loss(self, rows: Rows, engine: Engine) -> Tensor:
@@ -68,8 +68,8 @@ class Segmenter(nn.Module):
             term = self.classifier.loss(level, logits, rows.labels, scan, scans)
             if method.lovasz:
                 term = term + scans * method.lovasz * lovasz_softmax(logits, rows.labels[:, level])
-            if (finder := self.finders.get(level)) and rows.instances is not None:
-                apart = finder.loss(finder(features), rows.places, rows.instances[:, level], scan, rows.instance_shape)
+            if (head := self.instance_head_of.get(level)) and rows.instances is not None:
+                apart = head.loss(head(features), rows.coords, rows.instances[:, level], scan, rows.instance_shape)
                 term = term + scans * method.instance_weight * apart
             terms.append(method.loss_weights[level] * term)
         return torch.stack(terms).sum()
@@ -86,14 +86,14 @@ class Segmenter(nn.Module):
         features = self._features(batch, engine)
         logits = self.classifier(features)
         labels, instances, confidence = self.classifier.decode(logits), {}, {}
-        for level, finder in self.finders.items():
-            ids, sure = np.full(len(labels), -1, np.int32), np.zeros(len(labels), np.float32)
+        for level, head in self.instance_head_of.items():
+            ids, scores = np.full(len(labels), -1, np.int32), np.zeros(len(labels), np.float32)
             things = (labels[:, level] >= 0) & (labels[:, level] < self.tree.things[level])
             if things.any():
-                rows, chances = things.cpu().numpy(), logits[level][things].softmax(1)
-                out = finder(features[things])
-                ids[rows], sure[rows] = finder.find(out, batch.coords[things, 1:], labels[things, level], chances)
-            instances[level], confidence[level] = ids, sure
+                rows, probs = things.cpu().numpy(), logits[level][things].softmax(1)
+                out = head(features[things])
+                ids[rows], scores[rows] = head.find(out, batch.coords[things, 1:], labels[things, level], probs)
+            instances[level], confidence[level] = ids, scores
         told = None
         if self.method.hierarchy == "top-down":
             told = self.classifier.descend(logits, batch.labels).cpu().numpy()

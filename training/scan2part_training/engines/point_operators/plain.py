@@ -50,12 +50,12 @@ class Operators:
             found.append(torch.cat(three, 2))
         return torch.cat(found, 1)
 
-    def blend(self, features: Tensor, index: Tensor, weights: Tensor) -> Tensor:
+    def three_interpolate(self, features: Tensor, index: Tensor, weights: Tensor) -> Tensor:
         """(B, Q, C): for each query, the weighted sum of three rows of (B, N, C). The others are (B, Q, 3)."""
         return (gather(features, index) * weights[..., None]).sum(2)
 
     def neighbours(self, points: Tensor, queries: Tensor) -> tuple[Tensor, Tensor]:
-        """The index and weights with which `blend` interpolates by inverse squared distance."""
+        """The index and weights with which `three_interpolate` interpolates by inverse squared distance."""
         index = self.nearest(points.detach(), queries.detach())
         weights = 1 / (gather(points, index) - queries[:, :, None]).square().sum(3).clamp(min=1e-10)
         return index, weights / weights.sum(2, keepdim=True)
@@ -64,12 +64,12 @@ class Operators:
 class KernelOperators(Operators, ABC):
     """Blends without a table of all the gathered rows."""
 
-    def blend(self, features: Tensor, index: Tensor, weights: Tensor) -> Tensor:
+    def three_interpolate(self, features: Tensor, index: Tensor, weights: Tensor) -> Tensor:
         return _Blend.apply(self, features.contiguous(), index.contiguous(), weights.contiguous())
 
     @abstractmethod
     def collect(self, features: Tensor, index: Tensor, weights: Tensor) -> Tensor:
-        """`blend`, without gradients."""
+        """`three_interpolate`, without gradients."""
 
     @abstractmethod
     def spread(self, gradient: Tensor, index: Tensor, weights: Tensor, rows: int) -> Tensor:

@@ -10,8 +10,8 @@ from scan2part_core.labels.paper_classes import paper_taxonomy
 from scan2part_training.data.prediction import Labelling
 from scan2part_training.data.sample import Sample
 from scan2part_training.data.tree import Tree
-from scan2part_training.metrics.instance import InstanceTally, average_precision
-from scan2part_training.scoring.evaluator import Tally
+from scan2part_training.metrics.instance import InstanceEvaluator, average_precision
+from scan2part_training.scoring.evaluator import BenchmarkEvaluator
 
 TAXONOMY = prune_taxonomy({"Chair/back": 9, "Chair/base/leg": 9, "Chair/base/bar": 9, "Table": 9}, 1)
 BACK, BAR, LEG, TABLE, WALL = (0, 0, 0), (0, 1, 1), (0, 1, 2), (1, 2, 3), (2, 3, 4)
@@ -24,9 +24,11 @@ class Scans(list):
 
 
 def scores_of(labels, instances, answer):
-    tally = Tally(Scans([None]))
-    tally.add(Sample(np.zeros((len(labels), 3)), np.zeros(len(labels)), np.array(labels), np.array(instances)), answer)
-    return tally.scores()
+    evaluator = BenchmarkEvaluator(Scans([None]))
+    evaluator.add(
+        Sample(np.zeros((len(labels), 3)), np.zeros(len(labels)), np.array(labels), np.array(instances)), answer
+    )
+    return evaluator.scores()
 
 
 def test_a_tree_has_a_branch_for_each_leaf():
@@ -90,10 +92,10 @@ def test_instance_matching_worked_by_hand():
         *[(3, 0, 15, 0, 1.0)] * 1,  # this one is too small to be wanted
         *[(4, 1, 16, 0, 0.5)] * 2,  # the wrong class
     ]
-    tally = InstanceTally(2, smallest=2)
+    evaluator = InstanceEvaluator(2, smallest=2)
     *ids, confidence = np.array(rows).T
-    tally.add(*np.array(ids, int), confidence)
-    tally.add(*np.empty((4, 0), int), np.empty(0))
-    scores = tally.scores(["a", "b", "background"])
+    evaluator.add(*np.array(ids, int), confidence)
+    evaluator.add(*np.empty((4, 0), int), np.empty(0))
+    scores = evaluator.scores(["a", "b", "background"])
     assert (scores.true_instances, scores.class_precision, scores.class_recall) == ([3, 1], [2 / 5, 0], [2 / 3, 0])
     assert [scores.ap, *scores.class_ap] == pytest.approx([5 / 18, 5 / 9, 0])
