@@ -157,7 +157,7 @@ def seeds(parser):
         "meta": [written["partnet/data_v0/202/meta.json"]],
         "scan2cad": [json.dumps(json.loads(written["scan2cad/full_annotations.json"])[:1]).encode()],
         "scan-list": ["\n".join(tiny.SCENES).encode()],
-        "settings": [re.sub(rb" *#.*", b"", files("scan2part_core").joinpath("scan2part.toml").read_bytes())],
+        "settings": [re.sub(rb" *#.*", b"", files("scan2part_core.config").joinpath("scan2part.toml").read_bytes())],
         "sens": [sens_file(codec, [np.eye(4), LOST]) for codec in ("raw", "PNG", "JPEG")],
         "s3dis": [b"1.5 -2.25 3 10 20 30\n-9.1 0.5 2 185\x00187 103.0\n", b"1 2 3 4 5 6\r\n" * 3],
         "segments": [b'{"segIndices": [4, 4, 17]}'],
