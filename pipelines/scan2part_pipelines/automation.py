@@ -112,7 +112,7 @@ def _ready(home: Home, loaded: Outline, instance: dg.DagsterInstance) -> tuple[B
     waiting = instance.get_runs(dg.RunsFilter(statuses=_ACTIVE, tags={BUILD_TAG: "true"}), limit=1)
     if waiting or being_written(home.path, build.store):
         raise Scan2PartError("A build is under way.")
-    if not (latest := build.versions.latest()):
+    if not (latest := build.versions.latest(own=True)):
         raise Scan2PartError("Nothing is built yet. Start the first build yourself; changes are then rebuilt.")
     return build, latest
 

@@ -2,16 +2,19 @@
 
 import os
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-from scan2part_core.base.errors import error_context
+from scan2part_core.base.errors import Scan2PartError, error_context
 from scan2part_core.base.output import write_whole
+from scan2part_core.config.identity import identify
 from scan2part_core.config.settings import Settings, SourceSettings, StoreSettings, parse_toml, validate
 from scan2part_core.io.text import parse_text
-from scan2part_core.store.artifacts import Store
+from scan2part_core.store.artifacts import Identity, Store
+from scan2part_core.store.homes import Homes
 
 SETTINGS = "scan2part.toml"
 
@@ -63,7 +66,30 @@ class Home:
     def store(self, settings: StoreSettings | None = None) -> Store:
         """The store. It opens even while other sections of the settings are wrong."""
         settings = settings or validate(StoreSettings, self._tables().get("store", {}), self.settings_file, "store")
-        return Store(settings.url if "://" in settings.url else str(self.resolve(settings.url)))
+        return Store(settings.url if "://" in settings.url else str(self.resolve(settings.url)), self)
+
+    def identity(self, store: Store, *, save: bool = False) -> Identity:
+        """Which home this is, among those that share `store`."""
+
+        def uses_store(other: str) -> bool:
+            with suppress(Scan2PartError):
+                return Home(Path(other)).store().folder == store.folder
+            return False
+
+        around = (store.folder, *store.folder.parents) if store.folder else ()
+        owner = next((folder for folder in around if os.path.lexists(folder / SETTINGS)), None) == self.path
+        return identify(self.path, store, owner=owner, uses_store=uses_store, save=save)
+
+    def hold(self, dataset: str) -> bool:
+        """Keep other homes' `gc` from removing a version or point set. False if the store is read-only."""
+        return Homes(self.store()).hold(dataset)
+
+    def named_versions(self) -> dict[str, str]:
+        """The ids and tags of versions that the settings name, by key."""
+        settings = self.settings()
+        named = {f"experiments.{name}.dataset": table.get("dataset") for name, table in settings.experiments.items()}
+        named |= {f"{section}.keep": getattr(table, "keep", "") for section, table in settings}
+        return {key: str(name) for key, name in named.items() if name}
 
     def create(self) -> bool:
         """Write the commented default settings, unless there are settings already. Were they written?"""

@@ -53,7 +53,7 @@ def _labels_present(build: Build) -> Finding:
 
 def _nothing_vanished(build: Build) -> Finding:
     vanished: set[str] = set()
-    if latest := build.versions.latest():
+    if latest := build.versions.latest(own=True):
         with suppress(Damaged):  # this build is what repairs that
             vanished = _vanished(Dataset(build.store, latest.version), build)
     return checks.nothing_vanished(vanished, attended=build.attended)

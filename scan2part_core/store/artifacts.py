@@ -1,14 +1,16 @@
 """An artifact is a folder of files and a record beside it. It exists once the record, written last, exists.
 
-Nothing here renames a file or takes a lock, so any fsspec file system will do.
+Nothing here takes a lock, and only local files are renamed, so any fsspec file system will do.
 """
 
 import json
+import secrets
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import fsspec
 from fsspec.implementations.local import LocalFileSystem
@@ -16,8 +18,11 @@ from fsspec.implementations.local import LocalFileSystem
 from scan2part_core.base.digest import digest_bytes, digest_values
 from scan2part_core.base.errors import InputError, Scan2PartError
 
-FORMAT = 1
-"""The layout of everything in a store."""
+FORMAT = 2
+"""The layout of a store. Each record states its own, so one store may hold several.
+
+Format 2 adds a record's name to its checksum, the home's id to the name of a build, and `homes/`, `holds/` and `busy/`.
+"""
 
 Listing = dict[str, dict[str, Any]]
 
@@ -27,6 +32,7 @@ class Record:
     name: str  # `kind/key`: the folder's path in the store
     files: dict[str, tuple[int, str]]  # size and digest, by path in the folder
     meta: dict[str, Any]
+    format: int = FORMAT
 
     @property
     def size(self) -> int:
@@ -47,9 +53,28 @@ class StoreError(Scan2PartError):
     """The store itself fails. No one scan is to blame, so a build stops at once."""
 
 
+@dataclass(frozen=True)
+class Identity:
+    """Which home this is, among those that share a store."""
+
+    id: str
+    copy_of: str = ""  # the id of the home that it was copied from
+
+
+class StoreUser(Protocol):
+    """What a store knows of the home that opened it."""
+
+    @property
+    def path(self) -> Path: ...
+
+    def identity(self, store: "Store", *, save: bool = False) -> Identity: ...
+
+    def named_versions(self) -> dict[str, str]: ...
+
+
 class Store:
-    def __init__(self, url: str) -> None:
-        self.url = url.rstrip("/")
+    def __init__(self, url: str, home: StoreUser | None = None) -> None:
+        self.url, self.home = url.rstrip("/"), home
         try:
             self.fs, root = fsspec.url_to_fs(url) if "://" in url else (LocalFileSystem(), Path(url).as_posix())
         except (ImportError, ValueError) as error:
@@ -60,8 +85,17 @@ class Store:
         if isinstance(self.fs, LocalFileSystem):
             self.fs = LocalFileSystem(auto_mkdir=True)
 
-    def __reduce__(self) -> tuple[type, tuple[str]]:
-        return Store, (self.url,)
+    def __reduce__(self) -> tuple[type, tuple[str, StoreUser | None]]:
+        return Store, (self.url, self.home)
+
+    @property
+    def remote(self) -> bool:
+        return not isinstance(self.fs, LocalFileSystem)
+
+    @property
+    def folder(self) -> Path | None:
+        """Where a local store really lies, with links followed."""
+        return None if self.remote else Path(self._root).resolve()
 
     @property
     def private(self) -> bool:
@@ -75,28 +109,42 @@ class Store:
     def put(self, name: str, files: Mapping[str, bytes], meta: dict[str, Any]) -> Record:
         """Write an artifact. `meta` is anything small, as JSON, that is wanted without opening the files."""
         record = Record(name, {file: (len(data), digest_bytes(data)) for file, data in files.items()}, meta)
-        body = {"format": FORMAT, "files": record.files, "meta": meta, "checksum": digest_values(record.files, meta)}
         with self._reaching(name, "written"):
             for file, data in files.items():
                 self.fs.pipe_file(self._path(f"{name}/{file}"), data)
             try:
-                self.fs.pipe_file(self._path(f"{name}.json"), json.dumps(body).encode())
+                self.fs.pipe_file(self._path(f"{name}.json"), _encode(record))
             except OSError:
                 self._delete(f"{name}.json")  # half a record would look like damage
                 raise
         return record
 
+    def replace(self, name: str, meta: dict[str, Any]) -> None:
+        """Write a record that has no files in one step, so that a failure leaves the old one."""
+        data, file = _encode(Record(name, {}, meta)), f"{name}.json"
+        with self._reaching(name, "written"):
+            if self.remote:  # an object appears whole
+                return self.fs.pipe_file(self._path(file), data)
+            draft = f"{name.partition('/')[0]}/.{secrets.token_hex(8)}.partial"
+            try:
+                self.fs.pipe_file(self._path(draft), data)
+                Path(self._path(draft)).replace(self._path(file))
+            finally:
+                self._delete(draft)
+        return None
+
     def record(self, name: str) -> Record | None:
-        """None if the record is absent, cut off or corrupt."""
+        """None if the record is absent, cut off, corrupt, or was written under another name."""
         try:
             with self._reaching(f"{name}.json", "read"):
                 body = json.loads(self.fs.cat_file(self._path(f"{name}.json")))
             if body["format"] > FORMAT:
                 cause = f"it has format {body['format']}, and this release reads formats up to {FORMAT}"
                 raise InputError(self.locate(f"{name}.json"), cause, "upgrade scan2part")
-            if body["checksum"] == digest_values(body["files"], body["meta"]):
-                return Record(name, {file: tuple(entry) for file, entry in body["files"].items()}, body["meta"])
-        except (FileNotFoundError, ValueError, KeyError, TypeError):
+            files = {file: tuple(entry) for file, entry in body["files"].items()}
+            if body["checksum"] == _checksum(record := Record(name, files, body["meta"], body["format"])):
+                return record
+        except (FileNotFoundError, ValueError, KeyError, TypeError, AttributeError):
             pass
         return None
 
@@ -118,7 +166,7 @@ class Store:
         return data
 
     def damage(self, record: Record, files: Iterable[str] | None = None) -> list[Damaged]:
-        """Read some or all of an artifact's files, and tell which are bad."""
+        """Read some or all of an artifact's files, and return the faults."""
         faults = []
         for file in record.files if files is None else files:
             try:
@@ -128,21 +176,21 @@ class Store:
         return faults
 
     def whole(self, names: Iterable[str]) -> dict[str, Record]:
-        """The records of those artifacts that need no making.
+        """The records of those artifacts that are complete.
 
-        A listing decides, so this is quick: a file is read only if it was changed after its record, or is doubted.
+        One listing decides. A file is read only if its size differs, if it is newer than its record, or after `doubt`.
         """
         names, listing, found = list(names), Listing(), {}
         for kind in {name.partition("/")[0] for name in names}:
             listing |= self.listing(kind)
         for name in names:
             if f"{name}.json" in listing and (record := self.record(name)):
-                written = listing[f"{name}.json"].get("mtime", 0)
+                written = _modified(listing[f"{name}.json"])
                 doubtful = [
                     file
                     for file, (size, _) in record.files.items()
                     if (entry := listing.get(f"{name}/{file}", {})).get("size") != size
-                    or entry.get("mtime", 0) > written
+                    or _modified(entry) > written
                     or f"{name}.doubt" in listing
                 ]
                 if not self.damage(record, doubtful):
@@ -159,9 +207,13 @@ class Store:
     def listing(self, kind: str) -> Listing:
         """fsspec's description of every file of one kind, by its name in the store."""
         self.fs.invalidate_cache()
-        strictly = {"on_error": _raise_unless_absent} if isinstance(self.fs, LocalFileSystem) else {}
+        strictly = {} if self.remote else {"on_error": _raise_unless_absent}
         with self._reaching(kind, "listed"):
             entries = self.fs.find(self._path(kind), detail=True, **strictly)
+            if not entries and "s3" in self.fs.protocol and not self.fs.exists(bucket := self._root.split("/")[0]):
+                raise InputError(
+                    self.url, f"there is no bucket {bucket!r}", "correct [store] url, or create the bucket"
+                )
         return {path.removeprefix(self._path("")): entry for path, entry in entries.items()}
 
     def names(self, kind: str) -> list[str]:
@@ -170,10 +222,13 @@ class Store:
 
     def remove(self, name: str) -> None:
         """The record goes first, so an artifact never exists in part."""
-        self._delete(f"{name}.json")
+        self.remove_record(name)
         self._delete(f"{name}.doubt")
         with suppress(FileNotFoundError), self._reaching(name, "removed"):
             self.fs.rm(self._path(name), recursive=True)
+
+    def remove_record(self, name: str) -> None:
+        self._delete(f"{name}.json")
 
     def _delete(self, file: str) -> None:
         with suppress(FileNotFoundError), self._reaching(file, "removed"):
@@ -192,6 +247,28 @@ class Store:
             cause = f"it cannot be {done}: {error.strerror or error}"
             fix = "check the store's free space, permissions and address, and run again; finished work is kept"
             raise StoreError(InputError(self.locate(name), cause, fix)) from None
+        except Exception as error:
+            if not type(error).__module__.startswith(("botocore", "aiobotocore", "aiohttp")):
+                raise
+            fix = "check [store] url, and AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY, AWS_PROFILE and AWS_ENDPOINT_URL"
+            raise StoreError(InputError(self.locate(name), f"it cannot be {done}: {error}", fix)) from None
+
+
+def _checksum(record: Record) -> str:
+    if record.format == 1:
+        return digest_values(record.files, record.meta)
+    return digest_values(record.name, record.files, record.meta)
+
+
+def _encode(record: Record) -> bytes:
+    body = {"format": record.format, "files": record.files, "meta": record.meta, "checksum": _checksum(record)}
+    return json.dumps(body).encode()
+
+
+def _modified(entry: dict[str, Any]) -> float:
+    """When a listed file was written. S3 has its own name for that."""
+    time = entry.get("mtime") or entry.get("LastModified") or 0
+    return time.timestamp() if isinstance(time, datetime) else time
 
 
 def _raise_unless_absent(error: OSError) -> None:

@@ -1,14 +1,15 @@
-"""Versions are immutable manifests. What can change, or differs from run to run, lives beside them."""
+"""Versions are immutable manifests. Tags and the log of builds live beside them, and each home has its own latest."""
 
 import re
-import secrets
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
 from scan2part_core.base.digest import digest_values
 from scan2part_core.base.errors import InputError, Scan2PartError
-from scan2part_core.store.artifacts import Store
+from scan2part_core.store.artifacts import Damaged, Identity, Record, Store
+from scan2part_core.store.homes import Homes
 
 LATEST = "latest"
 
@@ -42,32 +43,80 @@ class Publication:
     time: str = field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="seconds"))
 
 
+@dataclass(frozen=True)
+class LogEntry:
+    """Where a publication is stored, and which home made it."""
+
+    name: str
+    number: int
+    home_id: str  # empty if a record of format 1 is corrupt
+    format: int
+
+
+def format_1_home_id(path: str) -> str:
+    """Format 1 knew a home only by its path."""
+    return digest_values(path)[:12]
+
+
 class Versions:
     def __init__(self, store: Store) -> None:
         self.store = store
 
     def publish(self, manifest: Manifest, publication: Publication) -> bool:
         """Is the version new? Publications are only ever appended, so a kill cannot lose the latest."""
-        if new := not self.store.record(f"versions/{manifest.id}"):
+        if new := not self._manifest_record(manifest.id):
             self.store.put(f"versions/{manifest.id}", {}, asdict(manifest))
-        number = max((int(name[7:15]) for name in self._log()), default=0) + 1
-        self.store.put(f"builds/{number:08}-{secrets.token_hex(4)}", {}, asdict(publication))
+        number = max((int(name[7:15]) for name in self._build_names()), default=0) + 1
+        home_id = Homes(self.store).join() if self.store.home else format_1_home_id(publication.home)
+        self.store.put(f"builds/{number:08}-{home_id}", {}, asdict(publication))
+        with suppress(Scan2PartError):  # settings that were broken meanwhile do not undo the build
+            for name in self.store.home.named_versions().values() if self.store.home else ():
+                Homes(self.store).hold(self.resolve(name))
         return new
 
     def ids(self) -> list[str]:
-        return [name.removeprefix("versions/") for name in self.store.names("versions") if self.store.record(name)]
+        stored = (name.removeprefix("versions/") for name in self.store.names("versions"))
+        return [version for version in stored if self._manifest_record(version)]
 
     def manifest(self, version: str) -> Manifest:
-        return Manifest(**self.store.require(f"versions/{version}").meta)
+        if not (record := self._manifest_record(version)):
+            raise Damaged(self.store.locate(f"versions/{version}.json"), "this record is missing or corrupt")
+        return Manifest(**record.meta)
 
     def history(self) -> list[Publication]:
-        """Oldest first."""
-        return [Publication(**record.meta) for record in map(self.store.record, self._log()) if record]
+        """The builds of all homes, oldest first."""
+        return [Publication(**record.meta) for record in map(self.store.record, self._build_names()) if record]
 
-    def latest(self) -> Publication | None:
-        """The last successful build of the saved settings."""
-        records = filter(None, map(self.store.record, reversed(self._log())))
-        return next((Publication(**record.meta) for record in records if not record.meta["overrides"]), None)
+    def latest(self, *, own: bool = False) -> Publication | None:
+        """This home's last successful build of its saved settings.
+
+        Until there is one, and unless `own` is set, it is that of the home it was copied from, or of `main_home`.
+        """
+        publications = (self.publication(entry) for entry in self._candidates(own=own))
+        return next((publication for publication in publications if publication and not publication.overrides), None)
+
+    def log(self) -> list[LogEntry]:
+        """Oldest first. Only records of format 1 are read, since their names hold no home id."""
+        entries = []
+        for name in self._build_names():
+            if len(suffix := name[16:]) == 12:
+                entries.append(LogEntry(name, int(name[7:15]), suffix, 2))
+            else:
+                record = self.store.record(name)
+                entries.append(
+                    LogEntry(name, int(name[7:15]), format_1_home_id(record.meta["home"]) if record else "", 1)
+                )
+        return entries
+
+    def publication(self, entry: LogEntry) -> Publication | None:
+        record = self.store.record(entry.name)
+        return Publication(**record.meta) if record else None
+
+    def main_home(self, log: list[LogEntry]) -> str:
+        """The id of the home that readers follow: the first to build, or the last to build in format 1."""
+        forgotten = {id for id, member in Homes(self.store).members().items() if member.forgotten}
+        ranked = [entry for entry in reversed(log) if entry.format == 1] + log
+        return next((entry.home_id for entry in ranked if entry.home_id and entry.home_id not in forgotten), "")
 
     def describe(self) -> list[dict[str, Any]]:
         """Each version with its tags, settings, source digests and builds, the last built first."""
@@ -102,7 +151,11 @@ class Versions:
         ids = [stored.removeprefix("versions/") for stored in self.store.names("versions")]
         if len(name) >= 4 and len(matches := [version for version in ids if version.startswith(name)]) == 1:
             return matches[0]
-        raise InputError(self.store.url, f"it has no one version or tag {name!r}", "see `scan2part versions`")
+        raise InputError(
+            self.store.url,
+            f"it has no version or tag {name!r}",
+            "see `scan2part versions`",
+        )
 
     def tags(self) -> dict[str, str]:
         return {name[5:]: self._tagged(name[5:]) for name in self.store.names("tags")}
@@ -113,23 +166,23 @@ class Versions:
             raise Scan2PartError(f"{tag!r} cannot be a tag: use letters, digits, . _ and -, and not an id or `latest`.")
         if not move and (held := self.tags().get(tag, version)) != version:
             raise Scan2PartError(f"The tag {tag} names version {held}. Pass --move to take it from there.")
-        self.store.put(f"tags/{tag}", {}, {"version": version})
+        self.store.replace(f"tags/{tag}", {"version": version})
 
     def untag(self, tag: str) -> None:
         if f"tags/{tag.lower()}" not in self.store.names("tags"):
             raise InputError(self.store.url, f"it has no tag {tag!r}", "see `scan2part versions`")
-        self.store.remove(f"tags/{tag.lower()}")
+        self.store.remove_record(f"tags/{tag.lower()}")
 
     def faults(self) -> list[InputError]:
         """Why it cannot be told which version is the latest, or what a tag names."""
         faults, latest, stored = [], self.latest(), self.store.names("versions")
-        for name in reversed(self._log()):
-            if not (record := self.store.record(name)):
-                cause = "this record of a build is corrupt, so an older version passes for the latest"
-                faults.append(InputError(self.store.locate(f"{name}.json"), cause, "build again"))
-            elif not record.meta["overrides"]:
+        for entry in self._candidates(own=False):
+            if not (publication := self.publication(entry)):
+                cause = "this record of a build is corrupt, so an older version may be taken for the latest"
+                faults.append(InputError(self.store.locate(f"{entry.name}.json"), cause, "build again"))
+            elif not publication.overrides:
                 break
-        if stored and not self._log():
+        if stored and not self._build_names():
             cause = "it is missing, so no version is the latest"
             faults.append(InputError(self.store.locate("builds"), cause, "build again"))
         named = {latest.version: "build again"} if latest else {}
@@ -150,5 +203,17 @@ class Versions:
             raise InputError(self.store.locate(f"tags/{tag}.json"), "it is corrupt", fix)
         return record.meta["version"]
 
-    def _log(self) -> list[str]:
+    def _manifest_record(self, version: str) -> Record | None:
+        """A checksum of format 1 does not cover the record's name, but a manifest's id was its digest."""
+        record = self.store.record(f"versions/{version}")
+        return None if record and record.format == 1 and digest_values(record.meta)[:12] != version else record
+
+    def _candidates(self, *, own: bool) -> list[LogEntry]:
+        """The builds that could be the latest, in order of preference."""
+        log, identity = self.log(), self.store.home.identity(self.store) if self.store.home else Identity("")
+        home_ids = [identity.id] if own else [identity.id, identity.copy_of, self.main_home(log)]
+        by_home = (entry for id in filter(None, home_ids) for entry in reversed(log) if entry.home_id in (id, ""))
+        return list(dict.fromkeys(by_home))
+
+    def _build_names(self) -> list[str]:
         return [name for name in self.store.names("builds") if re.match(r"builds/[0-9]{8}-", name)]

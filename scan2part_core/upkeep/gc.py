@@ -2,19 +2,21 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 
-from scan2part_core.base.errors import FormatError, InputError, InputErrors, error_context
+from scan2part_core.base.errors import FormatError, InputError, InputErrors, error_context, some
 from scan2part_core.base.progress import Progress, silent
 from scan2part_core.config.home import Home
 from scan2part_core.dataset.version import Dataset
 from scan2part_core.io.text import parse_json
 from scan2part_core.points import sets
 from scan2part_core.store.artifacts import Damaged, Store
+from scan2part_core.store.homes import Homes, Member
 from scan2part_core.store.lock import writing
 from scan2part_core.store.versions import Versions
+from scan2part_core.upkeep.sharing import other_homes
 
 _KINDS = ("tables", "surveys", "voxels", "shapes", *sets.KINDS)
 _ARTIFACT_OF_FILE = re.compile(
@@ -29,31 +31,61 @@ class Garbage:
     artifacts: dict[str, int]  # the bytes of each
 
 
-def find_garbage(home: Home) -> Garbage:
+def find_garbage(home: Home, forget: Collection[str] = ()) -> Garbage:
     """What `collect` would remove now. This changes nothing."""
     store = home.store()
-    kept = _kept(home, Versions(store))
+    versions, stored = Versions(store), _stored(store)
+    kept, others = _needed_here(home, versions), other_homes(store, forget)
+    if others and not _takes_part(home, store):
+        cause = f"this home only reads it; it is written by {some([other.path for other in others])}"
+        raise InputError(store.url, cause, "run gc in that home")
+    for other in others:
+        for version in sorted(other.needs.intersection(stored)):
+            kept.setdefault(version, []).append(f"home {other.path}")
     used: set[str] = set()
     for version, reasons in kept.items():
         try:
             used |= Dataset(store, version).artifacts()
         except Damaged as fault:
-            cause = f"{fault.cause}, so there is no telling what version {version} needs ({', '.join(reasons)})"
+            cause = f"{fault.cause}, so the files of version {version} ({', '.join(reasons)}) are not known"
             raise InputError(fault.file, cause, "restore it, build that version again, or stop keeping it") from None
     used |= sets.kept_artifacts(store, {dataset for _, dataset in _trained_on(home)}, kept)
+    unneeded = [version for version in stored if version not in kept]
     sizes = Counter[str]()
     for kind in _KINDS:
         for file, entry in store.listing(kind).items():
             if (ours := _ARTIFACT_OF_FILE.fullmatch(file)) and ours[1] not in used:
                 sizes[ours[1]] += entry["size"]
-    return Garbage(kept, [version for version in _stored(store) if version not in kept], dict(sizes))
+    removable = set(sizes)
+    if others:  # what belongs to no version may be another home's point set or unfinished build
+        removable = set()
+        for version in unneeded:
+            with suppress(Damaged):
+                removable |= Dataset(store, version).artifacts()
+    return Garbage(kept, unneeded, {name: size for name, size in sizes.items() if name in removable})
 
 
-def collect(home: Home, progress: Progress = silent) -> Garbage:
-    """Wait for any build, then remove the garbage. Versions go first, so a kill leaves every listed one whole."""
+def collect(home: Home, progress: Progress = silent, forget: Collection[str] = ()) -> Garbage:
+    """Wait for any build, then remove the garbage. Versions go first, so a kill leaves every listed one whole.
+
+    `forget` names other homes, by path, that no longer exist: what only they needed is removed too.
+    """
     store = home.store()
-    with writing(home.path, store, progress):
-        garbage = find_garbage(home)
+    if not _takes_part(home, store):
+        find_garbage(home, forget)  # refuses a reader before the lock would list it as a writer
+    with writing(home.path, store, progress, removing=True):
+        garbage, versions, homes = find_garbage(home, forget), Versions(store), Homes(store)
+        reviewed = max((entry.number for entry in versions.log()), default=0)
+        needed = {  # a tag keeps its version for all homes, and only for as long as it exists
+            version
+            for version, reasons in _needed_here(home, versions).items()
+            if not all(reason.startswith("tag ") for reason in reasons)
+        }
+        needed |= {dataset for _, dataset in _trained_on(home)}
+        homes.settle(homes.join(), Member(str(home.path), reviewed), needed)
+        for other in other_homes(store):
+            if other.path in forget:
+                homes.settle(other.id, Member(other.path, reviewed, forgotten=True), ())
         names = [*(f"versions/{version}" for version in garbage.versions), *garbage.artifacts]
         for done, name in enumerate(names, 1):
             store.remove(name)
@@ -66,21 +98,22 @@ def _stored(store: Store) -> list[str]:
     return re.findall(r"(?m)^versions/([0-9a-f]{12})$", "\n".join(store.names("versions")))
 
 
-def _kept(home: Home, versions: Versions) -> dict[str, list[str]]:
-    settings, reasons = home.settings(), defaultdict[str, list[str]](list)
+def _takes_part(home: Home, store: Store) -> bool:
+    """Has this home built in the store, or written anything else to it?"""
+    return home.identity(store).id in {*Homes(store).members(), *(entry.home_id for entry in Versions(store).log())}
+
+
+def _needed_here(home: Home, versions: Versions) -> dict[str, list[str]]:
+    """The versions that this home needs, with the reasons."""
+    reasons = defaultdict[str, list[str]](list)
     if faults := versions.faults():
         raise InputErrors(faults)
     if latest := versions.latest():
-        if latest.home != str(home.path) and not Path(versions.store.url).is_relative_to(home.path):
-            cause = f"its latest version was built from {latest.home}, whose models and settings are not known here"
-            raise InputError(versions.store.url, cause, "run gc in that home; if it has moved here, build first")
         reasons[latest.version].append("latest")
     for tag, version in versions.tags().items():
         reasons[version].append(f"tag {tag}")
-    named = {f"experiments.{name}.dataset": table.get("dataset") for name, table in settings.experiments.items()}
-    for key, name in (named | {"split.keep": settings.split.keep}).items():
-        if name:
-            reasons[versions.resolve(str(name))].append(key)
+    for key, name in home.named_versions().items():
+        reasons[versions.resolve(name)].append(key)
     stored = _stored(versions.store)
     for version in sorted(set(versions.ids()) - {publication.version for publication in versions.history()}):
         reasons[version].append("no record of its build")
@@ -93,7 +126,7 @@ def _kept(home: Home, versions: Versions) -> dict[str, list[str]]:
 def _trained_on(home: Home) -> Iterator[tuple[str, str]]:
     """Each model's name, with the id of its version or point set."""
     for file in sorted(home.models.glob("*/**/model.json")):
-        with error_context(file, "restore it or delete that model, so that the version it was trained on can be told"):
+        with error_context(file, "restore it or delete that model, so that gc knows which version it needs"):
             record = parse_json(file.read_bytes())
             if not isinstance(record, dict) or "dataset" not in record:
                 raise FormatError("it names no dataset")

@@ -14,7 +14,6 @@ import pytest
 from scan2part_core import open_dataset
 from scan2part_core.config.home import Home
 from scan2part_core.pictures.card import write_card
-from scan2part_core.store.artifacts import FORMAT
 from scan2part_core.upkeep.gc import find_garbage
 from scan2part_core.upkeep.verify import verify
 from scan2part_training.runs import evaluate
@@ -35,9 +34,9 @@ def contents(dataset):
     }
 
 
-@pytest.mark.parametrize("number", range(1, FORMAT + 1))
-def test_a_stored_home_opens_whole(number, tmp_path):
-    shutil.unpack_archive(Path(__file__).with_name(f"format-{number}.zip"), tmp_path)
+@pytest.mark.parametrize("archive", sorted(Path(__file__).parent.glob("format-*.zip")), ids=lambda file: file.stem)
+def test_a_stored_home_opens_whole(archive, tmp_path):
+    shutil.unpack_archive(archive, tmp_path)
     home, expected = Home.at(tmp_path), json.loads((tmp_path / "expected.json").read_text())
     assert evaluate(home, "net").miou == pytest.approx(expected.pop("miou"), abs=0.01)
     assert contents(open_dataset(home)) == contents(open_dataset(home, "first")) == expected

@@ -85,7 +85,7 @@ def diff(old: str, new: str | None, home: "Home", as_json: bool) -> None:
         **{f"Source {source}": _lines(changes) for source, changes in found.sources.items()},
         **{f"Classes at level {level}": _lines(changes) for level, changes in found.classes.items()},
         "Scans": _lines(found.scans),
-        "Moved between sets": [f"{scene}: {before} -> {after}" for scene, (before, after) in found.moved.items()],
+        "Moved between splits": [f"{scene}: {before} -> {after}" for scene, (before, after) in found.moved.items()],
     }
     click.secho(f"{found.old} -> {found.new}", bold=True)
     for title, lines in sections.items():
@@ -148,14 +148,15 @@ def verify(sources: bool, store: bool, home: "Home", as_json: bool) -> None:
 
 @click.command()
 @click.option("--remove", "--yes", is_flag=True, help="Remove it, once no build is running.")
+@click.option("--forget", multiple=True, metavar="HOME", help="Stop keeping versions for a home that no longer exists.")
 @home_option
 @json_option
-def gc(remove: bool, home: "Home", as_json: bool) -> None:
+def gc(remove: bool, forget: tuple[str, ...], home: "Home", as_json: bool) -> None:
     """Show, or remove, the versions that nothing needs and the files that only they use."""
     from scan2part_core.upkeep.gc import collect, find_garbage
 
     with showing_progress() as progress:
-        garbage = collect(home, progress) if remove else find_garbage(home)
+        garbage = collect(home, progress, forget) if remove else find_garbage(home, forget)
     size = sum(garbage.artifacts.values())
     if as_json:
         return echo_json(asdict(garbage) | {"bytes": size, "removed": remove})

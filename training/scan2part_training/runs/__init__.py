@@ -45,6 +45,7 @@ def train(home: HomeLike, name: str, version: str | None = None, *, progress: Pr
             parallel.broadcast(None)
             return finished
         folder.begin(model)
+        home.hold(model.dataset)
         parallel.broadcast(model.dataset)
         model = family.train(home, model, folder, progress)
         folder.finish(model)
