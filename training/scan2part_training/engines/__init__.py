@@ -37,7 +37,7 @@ def open_engine(name: str = "auto", device: str = "auto") -> Engine:
         if find_spec("MinkowskiEngine") is None:
             raise Scan2PartError(
                 'MinkowskiEngine is not installed. Set engine = "torch", which gives the same results, '
-                "or build it as docs/training.md describes."
+                "or build it as docs/gpu.md describes."
             )
         from scan2part_training.engines.minkowski_engine import MinkowskiEngine
 
