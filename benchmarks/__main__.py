@@ -30,6 +30,7 @@ RUNS = {
     "scoring": ["{python} -m benchmarks.scoring"],
     "iam-speed": ["{python} benchmarks/iam_speed.py"],
     "training": [ONE_THREAD + " {python} benchmarks/training.py"],
+    "busy": ["{python} -m benchmarks.training_busy {scratch}"],
     "minkowski": [
         ONE_THREAD + " tests/parity/run --quiet --capture=no",
         ONE_THREAD + " .venv/parity/bin/python benchmarks/training.py --only minkowski",

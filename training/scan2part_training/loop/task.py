@@ -21,6 +21,8 @@ class Task(nn.Module, ABC):
     """The part whose state is kept."""
     static_shapes = False
     """Whether batches recur in shape and the loss never waits for the device, so that steps can be CUDA graphs."""
+    epochs_done = 0
+    """The loop sets this before each epoch."""
 
     @abstractmethod
     def epoch(self, rng: np.random.Generator) -> tuple[int, Iterator[Inputs]]:

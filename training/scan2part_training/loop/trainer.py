@@ -11,6 +11,7 @@ from torch import Tensor
 
 from scan2part_core.base.errors import Scan2PartError
 from scan2part_core.base.progress import Progress, silent
+from scan2part_training.engines.threads import sharing_cores
 from scan2part_training.loop import parallel
 from scan2part_training.loop.schedule import Schedule
 from scan2part_training.loop.step import Step, make_step
@@ -38,6 +39,7 @@ class History:
         return len(self.curves) >= schedule.epochs or 0 < schedule.patience <= len(self.curves) - self.best_epoch
 
 
+@sharing_cores()
 def fit(task: Task, schedule: Schedule, checkpoint: Path | None = None, progress: Progress = silent) -> History:
     """Train, going on from `checkpoint` if it exists, and leave the best epoch's weights in `task.model`.
 
@@ -72,6 +74,7 @@ def _train_epoch(task: Task, step: Step, schedule: Schedule, history: History, p
     if history.curves and "score" in history.curves[-1]:
         label += f", best val score {history.curves[history.best_epoch - 1]['score']:.3f}"
 
+    task.epochs_done = epoch
     count, batches = task.train().share(rng)
     losses = []
     for done, batch in enumerate(batches):

@@ -9,6 +9,7 @@ import torch
 
 from scan2part_training.clustering import mean_shift
 from scan2part_training.data.grouping import pair_counts
+from scan2part_training.engines.threads import sharing_cores
 from scan2part_training.networks.iam import Network
 from scan2part_training.points.blocks import Blocks, draw
 from scan2part_training.points.merging import Merger
@@ -31,6 +32,7 @@ class Labeller:
     bandwidth: float
     min_sizes: Sequence[float]  # for each class, the size that an instance must exceed; infinite if it has none
 
+    @sharing_cores()
     def __call__(self, blocks: Blocks) -> Labelled:
         return assemble(blocks.xyz, self.all_answers(blocks), self.min_sizes)
 

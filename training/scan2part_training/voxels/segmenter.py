@@ -12,6 +12,7 @@ from scan2part_training.data.statistics import Statistics
 from scan2part_training.data.tree import Tree
 from scan2part_training.engines import Engine
 from scan2part_training.engines.rows import Rows, arrange
+from scan2part_training.engines.threads import sharing_cores
 from scan2part_training.losses import lovasz_softmax
 from scan2part_training.networks import UNet
 from scan2part_training.networks.dense import DenseUNet
@@ -80,6 +81,7 @@ class Segmenter(nn.Module):
         return self.classifier.decode(self.classifier(self._features(batch, engine))).cpu().numpy()
 
     @torch.no_grad()
+    @sharing_cores()
     def label(self, batch: Batch, engine: Engine) -> Labelling:
         """Classes and instances for a batch of one scan. Its true labels reach only `given_true_parent`."""
         batch = batch.to(engine.device)
