@@ -3,7 +3,7 @@ import pytest
 import torch
 
 from scan2part_core.base.errors import InputError, Scan2PartError
-from scan2part_training.batches import collate, rotate_and_shift
+from scan2part_training.batches import Batch, collate, jitter_colours, rotate_and_shift
 from scan2part_training.data.sample import pack
 from scan2part_training.loop import Schedule, fit, trainer
 from scan2part_training.voxels.augment import crop
@@ -131,3 +131,14 @@ def test_augmentation_moves_each_sample_rigidly_and_upright_in_all_eight_ways():
         assert turn[2, 2] == 1
         turns.add(turn.tobytes())
     assert len(turns) == 8
+
+
+def test_colour_jitter_draws_brightness_apart_from_the_order_of_the_channels():
+    count = 4000
+    coords = torch.arange(count).repeat_interleave(2)[:, None].expand(-1, 4)
+    grey_then_red = torch.tensor([[0, 0, 0, 0], [0, 0.2, 0, 0]]).repeat(count, 1)
+    jittered = jitter_colours(Batch(coords, grey_then_red, coords), count, torch.Generator().manual_seed(0))
+    grey, red = jittered.features[:, 1:].view(count, 2, 3).unbind(1)
+    red_became = (red - grey).argmax(1)
+    assert [grey[red_became == channel].mean() for channel in range(3)] == pytest.approx([0, 0, 0], abs=0.02)
+    assert grey.mean(1).std() == pytest.approx(0.176, abs=0.01)

@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import torch
@@ -13,6 +13,7 @@ from scan2part_training.data.sample import Sample
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+Fields = TypeVar("Fields", bound=tuple[Any, ...])
 
 
 class Batch(NamedTuple):
@@ -55,6 +56,19 @@ def load_ahead(load: Callable[[Item], Result], items: Iterable[Item], threads: i
             yield pending.popleft().result()
 
 
+def load_onto(device: torch.device, load: Callable[[Item], Fields], items: Iterable[Item]) -> Iterator[Fields]:
+    """`load_ahead` for named tuples, whose tensors arrive on the device without the host waiting for the copy."""
+    if device.type != "cuda":
+        return (map_tensors(lambda tensor: tensor.to(device), batch) for batch in load_ahead(load, items, 1))
+    pinned = load_ahead(lambda item: map_tensors(Tensor.pin_memory, load(item)), items)
+    return (map_tensors(lambda tensor: tensor.to(device, non_blocking=True), batch) for batch in pinned)
+
+
+def map_tensors(change: Callable[[Tensor], Tensor], batch: Fields) -> Fields:
+    """A named tuple with each of its tensors changed."""
+    return type(batch)(*(change(item) if isinstance(item, Tensor) else item for item in batch))
+
+
 def rotate_and_shift(batch: Batch, samples: int, generator: torch.Generator) -> Batch:
     """Move each sample by one of the grid's eight upright symmetries and up to 15 voxels, on the batch's device.
 
@@ -73,11 +87,8 @@ def jitter_colours(batch: Batch, samples: int, generator: torch.Generator) -> Ba
     distance, rgb, scan = batch.features[:, :1], batch.features[:, 1:], batch.coords[:, 0]
     if rgb.shape[1] != 3:
         return batch
-    draws = torch.rand((samples, 7), generator=generator, device=rgb.device)
-    channels, contrast, cast = (
-        draws[:, :3].argsort(1),
-        0.4 + draws[:, 3:4],
-        0.2 * draws[:, 4:] + 0.6 * draws[:, :1] - 0.4,
-    )
-    rgb = rgb.gather(1, channels[scan]) * contrast[scan] + cast[scan]
+    draws = torch.rand((samples, 8), generator=generator, device=rgb.device)
+    order, contrast, tint, brightness = draws.split([3, 1, 3, 1], 1)
+    shift = 0.2 * (tint - 0.5) + 0.6 * (brightness - 0.5)
+    rgb = rgb.gather(1, order.argsort(1)[scan]) * (0.4 + contrast)[scan] + shift[scan]
     return batch._replace(features=torch.cat([distance, rgb.clamp(-1, 1)], 1))

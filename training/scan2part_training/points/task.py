@@ -8,7 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from scan2part_training.loop import Schedule, Task
+from scan2part_training.batches import load_onto
+from scan2part_training.loop import Schedule, Task, parallel
 from scan2part_training.loop.task import Inputs
 from scan2part_training.networks.iam import Network
 from scan2part_training.points.blocks import MIN_POINTS, Blocks, draw
@@ -80,18 +81,28 @@ class InstanceTask(Task):
         return len(self.blocks) // self.batch * self.batch
 
     def epoch(self, rng: np.random.Generator) -> tuple[int, Iterator[Inputs]]:
-        batches = rng.permutation(len(self.blocks))[: self.blocks_per_epoch].reshape(-1, self.batch)
-        done = int(self._norms[0].get_buffer("num_batches_tracked"))  # kept in checkpoints
-        return len(batches), (self._load(chosen, step, rng) for step, chosen in enumerate(batches, done))
+        return self._batches(rng, range)
 
-    def _load(self, chosen: np.ndarray, step: int, rng: np.random.Generator) -> Batch:
+    def share(self, rng: np.random.Generator) -> tuple[int, Iterator[Inputs]]:
+        return self._batches(rng, parallel.share)
+
+    def _batches(self, rng: np.random.Generator, choose: Callable[[int], range]) -> tuple[int, Iterator[Inputs]]:
+        groups = rng.permutation(len(self.blocks))[: self.blocks_per_epoch].reshape(-1, self.batch)
+        rngs, mine, device = rng.spawn(len(groups)), choose(len(groups)), next(self.parameters()).device
+        blocks_before = self.epochs_done * self.blocks_per_epoch
+
+        def load(number: int) -> Batch:
+            return self._load(groups[number], blocks_before + number * self.batch, rngs[number])
+
+        return len(mine), load_onto(device, load, mine)
+
+    def _load(self, chosen: np.ndarray, blocks_done: int, rng: np.random.Generator) -> Batch:
+        """`blocks_done` counts those of all processes, as the learning rate's schedule does."""
         samples = [self._sample(*self.blocks[index], rng) for index in chosen]
-        features, label, instance = map(np.stack, zip(*samples, strict=True))
+        features, label, instance = (torch.from_numpy(np.stack(column)) for column in zip(*samples, strict=True))
         slots = max(_MIN_SLOTS, 1 << int(instance.max()).bit_length())
-        momentum = max(_FIRST_MOMENTUM * 0.5 ** (step * self.batch // self.config.halve_every), _MIN_MOMENTUM)
-        device = next(self.parameters()).device
-        tensors = (torch.from_numpy(array).to(device) for array in (features, label, instance))
-        return Batch._make([*tensors, slots, momentum])
+        momentum = max(_FIRST_MOMENTUM * 0.5 ** (blocks_done // self.config.halve_every), _MIN_MOMENTUM)
+        return Batch(features, label, instance, slots, momentum)
 
     def _sample(self, room: int, block: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Labelled points of no instance, which are the background, are learnt as one."""
