@@ -15,13 +15,14 @@ from scan2part_core.pictures import charts
 from scan2part_training import runs
 from scan2part_training.experiment.record import ModelRecord
 from scan2part_training.metrics.scores import Scores, Table
-from scan2part_training.runs.models import ModelFolder
+from scan2part_training.scoring.leakage import Notify, to_stderr
 
 GROUP = "experiments"
 
 
 class Training(dg.Config):
     version: str | None = Field(None, description="by default: an interrupted run's, the experiment's, or the latest")
+    force: bool = Field(False, description="train a new run from the start")
 
 
 class Evaluating(dg.Config):
@@ -36,21 +37,39 @@ def experiment_assets(name: str, upstream: list[str]) -> list[dg.AssetsDefinitio
     common: dict[str, Any] = {"group_name": GROUP, "kinds": {"pytorch"}, "pool": pool}
 
     @dg.asset(name=f"model_{name}", deps=upstream, **common)
-    def model(config: Training, this_run: dg.ResourceParam[ThisRun]) -> dg.MaterializeResult:
+    def model(
+        context: dg.AssetExecutionContext, config: Training, this_run: dg.ResourceParam[ThisRun]
+    ) -> dg.MaterializeResult:
         """The experiment's network, trained on one dataset version. An interrupted run resumes."""
         this_run.release()
         with plain_failures():
-            trained = runs.train(this_run.home, name, config.version, progress=this_run.progress)
-        metadata = _model_metadata(trained) | {"folder": ModelFolder(this_run.home, name).path}
-        return dg.MaterializeResult(data_version=dg.DataVersion(trained.id), metadata=metadata)
+            trained = runs.train(
+                this_run.home,
+                name,
+                config.version,
+                force=config.force,
+                progress=this_run.progress,
+                notify=_notifier(context),
+            )
+            folder = runs.find_run(this_run.home, f"{name}@{trained.run}").path
+        metadata = _model_metadata(trained) | {"folder": folder}
+        return dg.MaterializeResult(data_version=dg.DataVersion(trained.run), metadata=metadata)
 
     @dg.asset(name=f"evaluation_{name}", deps=[model], **common)
-    def evaluation(config: Evaluating, this_run: dg.ResourceParam[ThisRun]) -> dg.MaterializeResult:
-        """The model's scores on the test set: by level and by class."""
+    def evaluation(
+        context: dg.AssetExecutionContext, config: Evaluating, this_run: dg.ResourceParam[ThisRun]
+    ) -> dg.MaterializeResult:
+        """The model's scores on the test split: by level and by class."""
         this_run.release()
         with plain_failures():
             scores = runs.evaluate(
-                this_run.home, name, config.version, config.split, out=config.out, progress=this_run.progress
+                this_run.home,
+                name,
+                config.version,
+                config.split,
+                out=config.out,
+                progress=this_run.progress,
+                notify=_notifier(context),
             )
         version = dg.DataVersion(digest_values(scores.model_dump(mode="json")))
         return dg.MaterializeResult(data_version=version, metadata=_evaluation_metadata(scores))
@@ -58,9 +77,20 @@ def experiment_assets(name: str, upstream: list[str]) -> list[dg.AssetsDefinitio
     return [model, evaluation]
 
 
+def _notifier(context: dg.AssetExecutionContext) -> Notify:
+    """Notices go to the run's log and to the terminal."""
+
+    def notify(notice: str) -> None:
+        context.log.warning(notice)
+        to_stderr(notice)
+
+    return notify
+
+
 def _model_metadata(model: ModelRecord) -> dict[str, Any]:
     curves = pd.DataFrame(model.curves).set_index("epoch")
     metadata = {
+        "run": model.run,
         "dataset": model.dataset,
         "epochs": len(curves),
         "best epoch": model.best_epoch,
@@ -78,6 +108,7 @@ def _model_metadata(model: ModelRecord) -> dict[str, Any]:
 def _evaluation_metadata(scores: Scores) -> dict[str, Any]:
     tables = {"summary": scores.summary()} | scores.tables()
     return {
+        "run": scores.run,
         "dataset": scores.dataset,
         "split": scores.split,
         "simulated": scores.simulated,

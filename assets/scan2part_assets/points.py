@@ -6,13 +6,12 @@ import dagster as dg
 
 from scan2part_assets.experiments import GROUP, table_metadata
 from scan2part_assets.resources import ThisRun, plain_failures
-from scan2part_assets.results import comparing, latest_scores, sheets_result
+from scan2part_assets.results import comparing, sheets_result
 from scan2part_core.base.digest import digest_values
 from scan2part_training.catalog import find_experiment
 from scan2part_training.metrics.scores import Table
-from scan2part_training.points import suite, tables
 from scan2part_training.points.recipes import PointExperiment
-from scan2part_training.points.record import PointScores
+from scan2part_training.runs.results import result_sheets
 
 RESULTS = "iam_results"
 _DESCRIPTIONS = {
@@ -66,14 +65,9 @@ def _points_asset(asset: str, experiments: list[str]) -> dg.AssetsDefinition:
 
 def _results_asset(experiments: list[str]) -> dg.AssetsDefinition:
     @comparing(RESULTS, experiments)
-    def results(context: dg.AssetExecutionContext, this_run: dg.ResourceParam[ThisRun]) -> dg.MaterializeResult:
+    def results(this_run: dg.ResourceParam[ThisRun]) -> dg.MaterializeResult:
         """The latest test scores of each experiment on points; and, for the preset iam-tables, the paper's tables."""
         with plain_failures():
-            scores = {name: latest_scores(context.instance, name, PointScores, "iam-results") for name in experiments}
-            sheets = [tables.overview(scores)]
-            for name, table in suite.suites(this_run.home.settings()).items():
-                members = {one: scores[key] for one in suite.members(table) if (key := f"{name}_{one}") in scores}
-                sheets += tables.paper_tables(members, name)
-        return sheets_result(sheets)
+            return sheets_result(result_sheets(this_run.home, "points"))
 
     return results

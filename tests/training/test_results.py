@@ -10,7 +10,7 @@ from scan2part_core.pictures import charts
 from scan2part_training.catalog import find_experiment
 from scan2part_training.runs import evaluate, train
 from scan2part_training.voxels import recipes
-from scan2part_training.voxels.suite import SUITE
+from scan2part_training.voxels.recipes import SUITE
 from scan2part_training.voxels.tables import PaperTables
 from tests import tiny
 from tests.pipelines.commands import answer, run

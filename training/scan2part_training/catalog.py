@@ -1,19 +1,19 @@
-"""The `[experiments.NAME]` tables of the settings. No torch is needed."""
+"""The families of experiments, and the `[experiments.NAME]` tables of the settings."""
 
 import difflib
 import re
 from collections.abc import Mapping
 from typing import Any
 
-from scan2part_core.base.errors import InputError, InputErrors
+from scan2part_core.base.errors import InputError, InputErrors, Scan2PartError
 from scan2part_core.config.home import Home
 from scan2part_core.config.settings import Settings, validate
 from scan2part_training.experiment.family import Family
 from scan2part_training.experiment.settings import NAME, BaseExperiment, preset_of
-from scan2part_training.points import suite as point_suite
+from scan2part_training.experiment.suite import Tables
 from scan2part_training.points.family import PointFamily
-from scan2part_training.voxels import suite as voxel_suite
 from scan2part_training.voxels.family import VoxelFamily
+from scan2part_training.voxels.recipes import PAPER_PRESET
 from scan2part_training.voxels.recipes import PRESETS as VOXEL_PRESETS
 
 _ALL: list[Family] = [
@@ -25,7 +25,16 @@ FAMILIES = {family.name: family for family in _ALL}
 PRESETS = {preset: family for family in _ALL for preset in family.presets}
 """The family of each preset."""
 DEFAULT_PRESET = "tuned"
-_SUITE_PRESETS = voxel_suite.SUITE_PRESET, point_suite.SUITE_PRESET
+_SUITES = {family.suite.preset: family.suite for family in _ALL}
+
+
+def suite_members(settings: Settings) -> dict[str, Tables]:
+    """For each suite NAME in the settings, the tables of its members NAME_MEMBER."""
+    return {
+        name: {f"{name}_{member}": keys for member, keys in suite.members(table, settings).items()}
+        for suite in _SUITES.values()
+        for name, table in suite.tables(settings).items()
+    }
 
 
 def experiment_tables(settings: Settings) -> dict[str, dict[str, Any]]:
@@ -33,17 +42,14 @@ def experiment_tables(settings: Settings) -> dict[str, dict[str, Any]]:
 
     A table with a member's name applies to that one.
     """
-    tables = {name: table for name, table in settings.experiments.items() if preset_of(table) not in _SUITE_PRESETS}
-    suites = [(name, point_suite.members(table)) for name, table in point_suite.suites(settings).items()]
-    for name, table in voxel_suite.suites(settings).items():
-        suites.append((name, voxel_suite.members(table, settings.voxels.sizes_cm)))
-    for name, members in suites:
-        for member, keys in members.items():
-            tables[f"{name}_{member}"] = keys | tables.get(f"{name}_{member}", {})
+    tables = {name: table for name, table in settings.experiments.items() if preset_of(table) not in _SUITES}
+    for members in suite_members(settings).values():
+        for name, keys in members.items():
+            tables[name] = keys | tables.get(name, {})
     if settings.protocol == "paper":
         for name, table in tables.items():
             if preset_of(table) in ("", *VOXEL_PRESETS):
-                tables[name] = {"preset": voxel_suite.PAPER_PRESET, "view": "objects"} | table
+                tables[name] = {"preset": PAPER_PRESET, "view": "objects"} | table
     return tables
 
 
@@ -66,9 +72,11 @@ def parse_experiments(tables: Mapping[str, Mapping[str, Any]], file: object) -> 
 def find_experiment(home: Home, name: str) -> BaseExperiment:
     """One experiment of a home's settings. A mistake in another does not matter."""
     tables = experiment_tables(home.settings())
-    if name not in tables and name in voxel_suite.suites(home.settings()):
+    if "@" in name:
+        raise Scan2PartError(f"{name} names a run, which never changes. Name its experiment, {name.partition('@')[0]}.")
+    if name not in tables and (members := suite_members(home.settings()).get(name)):
         cause = f"{name!r} stands for all the paper's experiments"
-        raise InputError(home.settings_file, cause, f"run `scan2part results`, or name one, such as {name}_mtt_12")
+        raise InputError(home.settings_file, cause, f"name one, such as {next(iter(members))}")
     if name not in tables:
         nearest = "".join(f"did you mean {other}? If not, " for other in difflib.get_close_matches(name, tables, 1))
         fix = f'{nearest}add a table [experiments.{name}] with a line such as preset = "tuned"'
@@ -89,7 +97,7 @@ def _check_name(name: str, tables: Mapping[str, object], file: object) -> None:
 
 def _parse(name: str, table: Mapping[str, Any], file: object) -> BaseExperiment:
     if (preset := preset_of(table, DEFAULT_PRESET)) not in PRESETS:
-        known = [*PRESETS, *_SUITE_PRESETS]
+        known = [*PRESETS, *_SUITES]
         [nearest] = difflib.get_close_matches(preset, known, 1, 0)
         cause = f"experiments.{name}.preset is {table['preset']!r}, which is not a preset"
         raise InputError(file, cause, f'did you mean "{nearest}"? The presets are {", ".join(known)}')

@@ -29,7 +29,7 @@ class _Commands(click.Group):
         *(build.init, download.download, build.build, build.ui),
         *(versions.versions, versions.tag, versions.diff, versions.trace, versions.verify, versions.gc),
         *(view.report, view.view, view.export),
-        *(train.train, train.evaluate, train.results, predict.predict),
+        *(train.train, train.evaluate, train.runs, train.results, predict.predict),
         *(score.score, score.submit, score.iam_results),
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},

@@ -77,7 +77,7 @@ def showing_progress() -> Iterator[Progress]:
         tasks: dict[str, progress.TaskID] = {}
 
         def draw(label: str, done: int, total: int) -> None:
-            if (kind := re.sub(r"\d+", "", label)) not in tasks:  # all epochs share a bar
+            if (kind := re.sub(r"\d+", "", label.partition(",")[0])) not in tasks:  # all epochs share a bar
                 tasks[kind] = bars.add_task(label)
             if not done:
                 bars.reset(tasks[kind])

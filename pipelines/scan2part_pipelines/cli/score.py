@@ -7,7 +7,7 @@ import click
 
 from scan2part_core.base.errors import Scan2PartError, some
 from scan2part_pipelines.cli.common import TypedPath, echo_json, home_option, json_option, showing_progress
-from scan2part_pipelines.cli.train import echo_scores, echo_sheets, run_job
+from scan2part_pipelines.cli.train import echo_scores, run_results
 
 if TYPE_CHECKING:
     from scan2part_core.config.home import Home
@@ -45,7 +45,7 @@ def score(protocol: str, predictions: Path, truths: Path, classes: int | None, a
         if as_json:
             return echo_json(scores.model_dump(mode="json"))
         click.echo(
-            f"The {scores.split} set of version {scores.dataset}, at {scores.size_cm} cm, in the {scores.view} view:"
+            f"The {scores.split} split of version {scores.dataset}, at {scores.size_cm} cm, in the {scores.view} view:"
         )
         return echo_scores(scores.summary())
 
@@ -78,13 +78,13 @@ def submit(name: str, folder: Path, home: "Home") -> None:
     from scan2part_training.points.record import PointModel
     from scan2part_training.runs import open_model
 
-    model, kept = open_model(home, name)
-    if not isinstance(model, PointModel) or model.experiment.data != "scannet":
+    run = open_model(home, name)
+    if not isinstance(run.record, PointModel) or run.record.experiment.data != "scannet":
         raise Scan2PartError(f"{name} does not know ScanNet's classes. Name an experiment with a preset such as iam.")
     from scan2part_training.points import assembly, evaluation
 
     with showing_progress() as progress:
-        scenes = evaluation.submit(home, assembly.load_model(model, kept), folder, progress)
+        scenes = evaluation.submit(home, assembly.load_model(run), folder, progress)
     click.echo(
         f"Labelled {len(scenes):,} scans. Zip the contents of {folder / 'semantic'}, or of {folder / 'instance'}."
     )
@@ -95,10 +95,4 @@ def submit(name: str, folder: Path, home: "Home") -> None:
 @json_option
 def iam_results(home: "Home", as_json: bool) -> None:
     """Run every experiment on points, and lay out the IAM paper's tables."""
-    from scan2part_pipelines.outline import Outline
-
-    if not any(deps != ["dataset"] for deps in Outline.of(home, home.settings()).experiments.values()):
-        raise Scan2PartError(
-            f'{home.settings_file} has no experiment on points. Add [experiments.iam] with preset = "iam-tables".'
-        )
-    echo_sheets(run_job(home, "iam_results")["iam_results"]["sheets"], as_json)
+    run_results(home, "points", "iam_results", as_json)

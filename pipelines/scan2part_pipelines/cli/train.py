@@ -1,5 +1,6 @@
-"""`train`, `evaluate` and `results`."""
+"""`train`, `evaluate`, `runs` and `results`."""
 
+from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -9,16 +10,19 @@ from scan2part_pipelines.cli.common import TypedPath, echo_json, echo_table, hom
 
 if TYPE_CHECKING:
     from scan2part_core.config.home import Home
+    from scan2part_training.experiment.run import Run
+    from scan2part_training.metrics.scores import Scores
 
 
 @click.command()
 @click.argument("name")
 @click.option("--version", metavar="ID", help="[default: an interrupted run's, the experiment's `dataset`, the latest]")
+@click.option("--force", is_flag=True, help="Train a new run from the start, even if one has these settings.")
 @home_option
 @json_option
-def train(name: str, version: str | None, home: "Home", as_json: bool) -> None:
+def train(name: str, version: str | None, force: bool, home: "Home", as_json: bool) -> None:
     """Train an experiment, or resume it."""
-    run_training(home, name, version, as_json=as_json)
+    run_training(home, name, version, force=force, as_json=as_json)
 
 
 @click.command()
@@ -34,8 +38,63 @@ def train(name: str, version: str | None, home: "Home", as_json: bool) -> None:
 @home_option
 @json_option
 def evaluate(name: str, version: str | None, split: str, out: str | None, home: "Home", as_json: bool) -> None:
-    """Score an experiment's model."""
+    """Score an experiment's newest finished run, or NAME@RUN."""
     run_evaluation(home, name, version, split, out, as_json=as_json)
+
+
+@click.command()
+@click.argument("name", required=False)
+@click.option("--remove", is_flag=True, help="Delete the run NAME@RUN, with its weights and scores.")
+@home_option
+@json_option
+def runs(name: str | None, remove: bool, home: "Home", as_json: bool) -> None:
+    """List the training runs, newest first: all, an experiment's, or NAME@RUN."""
+    from scan2part_training.runs import find_run, list_runs, remove_run
+    from scan2part_training.runs.storage import all_scores
+
+    if remove:
+        if not name:
+            raise click.UsageError("Name the run to remove, as NAME@RUN.")
+        removed = remove_run(home, name)
+        return echo_json({"removed": str(removed)}) if as_json else click.echo(f"Removed {removed}.")
+    listed = [find_run(home, name)] if name and "@" in name else list_runs(home, name)
+    if as_json:
+        return echo_json([_run_as_json(run, all_scores(run)) for run in listed])
+    if not listed:
+        return click.echo(f"There is no run. `scan2part train {name or 'NAME'}` makes one.")
+    heading = ["run", "started", "version", "epochs", "parent", "mean mIoU"]
+    return echo_table([heading, *(_run_as_row(run, all_scores(run)) for run in listed)])
+
+
+def _run_as_json(run: "Run", scores: list["Scores"]) -> dict[str, Any]:
+    record = run.record.model_dump(mode="json")
+    by_version: dict[str, dict[str, Any]] = {}
+    for one in scores:
+        by_version.setdefault(one.dataset, {})[one.split] = one.model_dump(mode="json")
+    return {
+        "name": run.name,
+        **{key: record[key] for key in ("run", "dataset", "parent", "started", "finished", "best_epoch", "engine")},
+        "status": "finished" if run.is_finished else "unfinished",
+        "path": run.path,
+        "settings": record["experiment"],
+        "code_revision": run.record.environments[-1].code_revision if run.record.environments else None,
+        "training_revision": record["training_revision"],
+        "environments": record["environments"],
+        "scores": by_version,
+    }
+
+
+def _run_as_row(run: "Run", scores: list["Scores"]) -> list[object]:
+    from scan2part_training.metrics.semantic import mean_of_known
+
+    record, cells = run.record, []
+    for one in scores:
+        if (miou := mean_of_known(list(one.miou.values()))) is not None:
+            other_version = "" if one.dataset == record.dataset else f" of {one.dataset}"
+            cells.append(f"{miou:.3f} on {one.split}{other_version}")
+    started = f"{record.started.astimezone():%Y-%m-%d %H:%M}" if record.started else "-"
+    epochs = len(record.curves) if run.is_finished else "unfinished"
+    return [run, started, record.dataset, epochs, record.parent or "-", ", ".join(cells) or "-"]
 
 
 @click.command()
@@ -43,31 +102,40 @@ def evaluate(name: str, version: str | None, split: str, out: str | None, home: 
 @json_option
 def results(home: "Home", as_json: bool) -> None:
     """Train and score every experiment on voxels, and lay out the paper's tables."""
-    from scan2part_pipelines.outline import Outline
-
-    if not Outline.of(home, home.settings()).compared:
-        fix = 'add a table [experiments.paper] with the line preset = "paper-tables"'
-        raise InputError(home.settings_file, "it has no experiment on voxels", fix)
-    echo_sheets(run_job(home, "results")["results"]["sheets"], as_json)
+    run_results(home, "voxels", "results", as_json)
 
 
-def echo_sheets(sheets: list[dict[str, Any]], as_json: bool) -> None:
+def run_results(home: "Home", family: str, job: str, as_json: bool) -> None:
+    """Run a family's job, and print its tables."""
+    from scan2part_training.catalog import FAMILIES
+    from scan2part_training.runs.results import experiments_of, result_sheets
+
+    if not experiments_of(home, family):
+        fix = f'add a table [experiments.NAME] with the line preset = "{FAMILIES[family].suite.preset}"'
+        raise InputError(home.settings_file, f"it has no experiment on {family}", fix)
+    run_job(home, job)
+    sheets = result_sheets(home, family)
     if as_json:
-        return echo_json({"tables": sheets})
+        return echo_json({"tables": [asdict(sheet) for sheet in sheets]})
     for sheet in sheets:
-        click.secho(f"\n{sheet['title']}", bold=True)
-        echo_scores(sheet["table"])
-        for departure in sheet["departures"]:
+        click.secho(f"\n{sheet.title}", bold=True)
+        echo_scores(sheet.table)
+        for departure in sheet.departures:
             click.echo(f"- {departure}")
     return None
 
 
-def run_training(home: "Home", name: str, version: str | None = None, *, as_json: bool = False) -> None:
-    made = _materialize(home, "model", name, {"version": version})
+def run_training(
+    home: "Home", name: str, version: str | None = None, *, force: bool = False, as_json: bool = False
+) -> None:
+    from scan2part_training.runs import find_run
+
+    _materialize(home, "model", name, {"version": version, "force": force})
+    run = find_run(home, name)
     if as_json:
-        return echo_json(made["record"])
-    epochs = f"epoch {made['best epoch']} of {made['epochs']}"
-    return click.echo(f"The model of {epochs}, trained on version {made['dataset']}, is in {made['folder']}")
+        return echo_json(run.record.model_dump(mode="json"))
+    epoch = f"epoch {run.record.best_epoch} of {len(run.record.curves)}"
+    return click.echo(f"{run}, the model of {epoch}, trained on version {run.record.dataset}, is in {run.path}")
 
 
 def run_evaluation(
@@ -79,14 +147,31 @@ def run_evaluation(
     *,
     as_json: bool = False,
 ) -> None:
-    made = _materialize(home, "evaluation", name, {"version": version, "split": split, "out": out})
-    scores = made["scores"]
+    scores = _evaluate(home, name, version, split, out)
     if as_json:
-        return echo_json(scores)
-    scans = f"{scores['scans']:,} {'simulated ' * scores['simulated']}{split} scans"
-    click.echo(f"{name}, on {scans} of version {scores['dataset']}:")
-    rows = [record.data for record in made["summary"].records]
-    return echo_scores([list(rows[0]), *(list(row.values()) for row in rows)])
+        return echo_json(scores.model_dump(mode="json"))
+    kind = f"simulated {split}" if scores.simulated else split
+    click.echo(f"{scores.run}, on {scores.scans:,} {kind} scans of version {scores.dataset}:")
+    return echo_scores(scores.summary())
+
+
+def _evaluate(home: "Home", name: str, version: str | None, split: str, out: str | None) -> "Scores":
+    """An experiment's asset stands for its newest run. Any other run is scored outside Dagster."""
+    from scan2part_training.catalog import experiment_tables
+    from scan2part_training.runs import evaluate, find_run
+    from scan2part_training.runs.storage import read_scores
+    from scan2part_training.runs.sync import resolve_version
+
+    run = find_run(home, name)
+    if name not in experiment_tables(home.settings()):
+        with showing_progress() as progress:
+            return evaluate(home, name, version, split, out=out, progress=progress)
+    version = version and resolve_version(home, run.record.experiment, version)
+    _materialize(home, "evaluation", name, {"version": version, "split": split, "out": out})
+    run = find_run(home, name)
+    if (scores := read_scores(run, version or run.record.dataset, split)) is None:
+        raise InputError(run.path, "the scores were not stored here", "make the folder writable, and evaluate again")
+    return scores
 
 
 def echo_scores(table: list[list[Any]]) -> None:
@@ -96,21 +181,20 @@ def echo_scores(table: list[list[Any]]) -> None:
     )
 
 
-def _materialize(home: "Home", kind: str, name: str, config: dict[str, Any]) -> dict[str, Any]:
-    """Run one of an experiment's assets, and return its metadata."""
+def _materialize(home: "Home", kind: str, name: str, config: dict[str, Any]) -> None:
+    """Run one of an experiment's assets."""
     from scan2part_training.catalog import find_experiment
 
     find_experiment(home, name)
     asset = f"{kind}_{name}"
-    return run_job(home, "experiments", assets=[asset], config={"ops": {asset: {"config": config}}})[asset]
+    run_job(home, "experiments", assets=[asset], config={"ops": {asset: {"config": config}}})
 
 
-def run_job(home: "Home", job: str, **choices: Any) -> dict[str, dict[str, Any]]:
-    """Run a job with progress bars, and return each asset's metadata."""
+def run_job(home: "Home", job: str, **choices: Any) -> None:
+    """Run a job with progress bars."""
     from scan2part_pipelines.launch import launch
 
     with showing_progress() as progress:
         outcome = launch(home, job, progress=progress, **choices)
     if outcome.errors:
         raise Scan2PartError("\n".join(outcome.errors))
-    return outcome.assets

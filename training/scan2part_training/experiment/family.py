@@ -1,6 +1,6 @@
-"""What a family of experiments brings: its settings, its record, its scores, and how it learns. No torch is needed.
+"""What a family of experiments defines: its settings, record and scores, and how it trains.
 
-Locks, resuming, the assets and the commands are shared. `families.py` lists the families.
+Runs, locks, the assets and the commands are shared. `catalog.py` lists the families.
 """
 
 from abc import ABC, abstractmethod
@@ -13,21 +13,25 @@ from scan2part_core.base.progress import Progress
 from scan2part_core.config.home import Home
 from scan2part_training.data.prediction import Prediction
 from scan2part_training.data.raw_scan import RawScan
-from scan2part_training.experiment.folder import RunFolder
 from scan2part_training.experiment.record import ModelRecord
+from scan2part_training.experiment.run import Run
 from scan2part_training.experiment.settings import BaseExperiment
+from scan2part_training.experiment.sheets import Sheet
+from scan2part_training.experiment.suite import Suite
 from scan2part_training.metrics.scores import Scores
+from scan2part_training.scoring.leakage import Notify
 
 
 @dataclass(frozen=True)
 class Request:
     """What to evaluate on."""
 
-    version: str | None = None
-    """By default the model's own."""
-    split: str = "test"
-    out: Path | None = None
+    version: str
+    split: str
+    out: Path | None
     """A folder to write the predictions into, as `scan2part score` reads them."""
+    progress: Progress
+    notify: Notify
 
 
 Settings = TypeVar("Settings", bound=BaseExperiment)
@@ -35,27 +39,35 @@ Record = TypeVar("Record", bound=ModelRecord)
 
 
 class Family(ABC, Generic[Settings, Record]):
-    """Only its methods may import torch. A model's `engine` and `device` are those to run on now."""
+    """Only `train`, `evaluate` and `predict` import torch. They use the `engine` and `device` of the run's settings."""
 
     name: str
     """What its records hold as `family`."""
+    revision: int
+    """Raise it with any fix that makes earlier weights wrong. Those runs are then out of date, and `train` makes new ones."""
     settings: type[Settings]
     record: type[Record]
+    scores: type[Scores]
     presets: Mapping[str, Mapping[str, Any]]
     """An experiment belongs to the family of its preset, so no two families share a preset's name."""
+    suite: Suite
 
     @abstractmethod
     def plan(self, home: Home, experiment: Settings, version: str | None, progress: Progress) -> Record:
         """The record of the model that these settings would give. Nothing is trained."""
 
     @abstractmethod
-    def train(self, home: Home, model: Record, folder: RunFolder, progress: Progress) -> Record:
-        """Train to the end and give the completed record, as `fitting.fit_and_keep` does."""
+    def train(self, home: Home, run: Run[Record], progress: Progress) -> Run[Record]:
+        """Train to the end, as `fitting.fit_run` does."""
 
     @abstractmethod
-    def evaluate(self, home: Home, model: Record, folder: RunFolder, asked: Request, progress: Progress) -> Scores:
-        """Score a finished model."""
+    def evaluate(self, home: Home, run: Run[Record], request: Request) -> Scores:
+        """Score a finished run."""
 
     @abstractmethod
-    def predict(self, model: Record, folder: RunFolder, scan: RawScan) -> Prediction:
+    def predict(self, run: Run[Record], scan: RawScan) -> Prediction:
         """Label every vertex of a scan, or raise an `InputError` that says why this model cannot."""
+
+    @abstractmethod
+    def overview(self, scores: Mapping[str, Any]) -> Sheet:
+        """The test scores of several experiments, side by side."""

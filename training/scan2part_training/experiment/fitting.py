@@ -1,16 +1,32 @@
-"""Joins the training loop to a model's folder."""
+"""Joins the training loop to a run's folder."""
 
+import torch
+
+from scan2part_core.base.digest import digest_bytes
 from scan2part_core.base.progress import Progress
-from scan2part_training.experiment.family import Record
-from scan2part_training.experiment.folder import RunFolder
+from scan2part_training.experiment.environment import describe_environment
+from scan2part_training.experiment.run import WEIGHTS, Record, Run
 from scan2part_training.loop import Schedule, Task, fit, parallel
 from scan2part_training.loop.checkpoint import save_tensors
 
 
-def fit_and_keep(task: Task, schedule: Schedule, model: Record, folder: RunFolder, progress: Progress) -> Record:
-    """Train any family's task from the folder's checkpoint, write the best weights, and complete the record."""
-    history = fit(task, schedule, folder.checkpoint, progress)
-    weights = f"weights-{model.id}.safetensors"
+def fit_run(task: Task, schedule: Schedule, run: Run[Record], engine: str, progress: Progress) -> Run[Record]:
+    """Train from the run's checkpoint, write the best weights, and return the run with its record completed."""
     if parallel.is_main():
-        save_tensors(folder.path / weights, task.model.state_dict())
-    return model.model_copy(update=vars(history) | {"weights": weights})
+        device = next(task.parameters()).device
+        environment = describe_environment(
+            engine=engine,
+            device=torch.cuda.get_device_name(device) if device.type == "cuda" else device.type,
+            threads=torch.get_num_threads(),
+            processes=parallel.processes(),
+        )
+        if environment not in run.record.environments[-1:]:
+            run = run.updated(environments=[*run.record.environments, environment])
+            run.save()
+
+    history = fit(task, schedule, run.checkpoint, progress, start_from=run.start_from)
+    run = run.updated(**vars(history), engine=engine, weights=WEIGHTS)
+    if parallel.is_main():
+        save_tensors(run.weights, task.model.state_dict())
+        run = run.updated(weights_digest=digest_bytes(run.weights.read_bytes()))
+    return run

@@ -19,6 +19,7 @@ class BaseExperiment(Section):
     preset: str = ""
     dataset: str = ""
     """A version or tag; by default the latest."""
+    epochs: Whole = Field(default=1, ge=1)
     seed: Whole = Field(default=0, ge=0)
     engine: Annotated[Literal["auto", "triton", "torch", "minkowski"], AnyCase] = "auto"
     device: Annotated[Literal["auto", "cuda", "cpu"], AnyCase] = "auto"
@@ -27,6 +28,15 @@ class BaseExperiment(Section):
     def recipe(self) -> dict[str, Any]:
         """The settings that decide what is learnt from a version. Weights are the same on any engine or device."""
         return self.model_dump(mode="json", exclude={"preset", "dataset", "engine", "device"})
+
+    def can_continue(self, earlier: "BaseExperiment") -> bool:
+        """Whether training may go on from a checkpoint of `earlier`: these are the same settings, or have more epochs."""
+        return self.epochs >= earlier.epochs and self.recipe | {"epochs": earlier.epochs} == earlier.recipe
+
+    @property
+    def uses_versions(self) -> bool:
+        """Whether it trains on a dataset version, and not on a benchmark's point set."""
+        return True
 
     @property
     def upstream(self) -> list[str]:

@@ -5,24 +5,39 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor
 
+from scan2part_core.base.digest import running_digest
 from scan2part_core.base.errors import InputError
 from scan2part_core.base.output import write_whole
 
 
 def save_tensors(file: Path, tensors: Mapping[str, Tensor], notes: object = None) -> None:
-    """`notes` is any JSON value."""
+    """`notes` is any JSON value. The file holds a checksum of both."""
     on_host = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
-    write_whole(file, save(on_host, {"notes": json.dumps(notes)}), durable=True)
+    text = json.dumps(notes)
+    header = {"notes": text, "digest": _digest(on_host, text)}
+    write_whole(file, save(on_host, header), durable=True)
 
 
 def load_tensors(file: Path) -> tuple[dict[str, Tensor], Any]:
+    fix = "restore it, or train again with --force"
     try:
         with safe_open(file, "pt") as stored:
-            names = stored.keys()
-            return {name: stored.get_tensor(name).clone() for name in names}, json.loads(stored.metadata()["notes"])
-    except (OSError, SafetensorError) as error:
-        raise InputError(file, f"it cannot be read ({error})", "delete it if it is there, and train again") from error
+            names, header = stored.keys(), stored.metadata()
+            tensors, text = {name: stored.get_tensor(name).clone() for name in names}, header["notes"]
+    except (OSError, SafetensorError, KeyError, TypeError) as error:
+        raise InputError(file, f"it cannot be read ({error})", fix) from error
+    if "digest" in header and header["digest"] != _digest(tensors, text):  # format 1 has none
+        raise InputError(file, "it is damaged: its checksum does not match", fix)
+    return tensors, json.loads(text)
+
+
+def _digest(tensors: Mapping[str, Tensor], notes: str) -> str:
+    digest = running_digest(notes.encode())
+    for name in sorted(tensors):
+        digest.update(tensors[name].reshape(-1).view(torch.uint8).numpy().data)
+    return digest.hexdigest()

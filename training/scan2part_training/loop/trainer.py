@@ -35,44 +35,63 @@ class History:
             self.best_epoch = len(self.curves)
         return better
 
+    def describe(self) -> str:
+        """The last epoch, for the log."""
+        last, best = self.curves[-1], self.curves[self.best_epoch - 1]
+        scores = f", val score {last['score']:.3f} (best {best['score']:.3f})" if "score" in last else ""
+        return f"loss {last['loss']:.4f}{scores}"
+
     def is_over(self, schedule: Schedule) -> bool:
         return len(self.curves) >= schedule.epochs or 0 < schedule.patience <= len(self.curves) - self.best_epoch
 
 
 @sharing_cores()
-def fit(task: Task, schedule: Schedule, checkpoint: Path | None = None, progress: Progress = silent) -> History:
-    """Train, going on from `checkpoint` if it exists, and leave the best epoch's weights in `task.model`.
+def fit(
+    task: Task,
+    schedule: Schedule,
+    checkpoint: Path | None = None,
+    progress: Progress = silent,
+    *,
+    start_from: Path | None = None,
+) -> History:
+    """Train, and leave the best epoch's weights in `task.model`.
 
+    It resumes from `checkpoint` if that exists, or else from `start_from`, which is only read.
     An epoch's randomness comes from the seed and its number alone, so a resumed run is the run that was interrupted.
-    Among several processes, each takes a share of the batches, and the leader alone validates and writes.
+    Among several processes, each takes a share of the batches, and the main one alone validates and writes.
     """
     step = make_step(task, schedule.weight_decay, schedule.decoupled_decay)
-    history, best = _resume(checkpoint, task, step) if checkpoint and checkpoint.exists() else (History(), {})
+    source = checkpoint if checkpoint and checkpoint.exists() else start_from
+    history, best = _resume(source, task, step) if source else (History(), {})
     next_checkpoint = 0.0
     while not history.is_over(schedule):
         started = time.monotonic()
-        figures = _train_epoch(task, step, schedule, history, progress)
+        figures, batches = _train_epoch(task, step, schedule, history, progress)
         if parallel.is_main():
             with torch.no_grad():
                 figures |= task.eval().validate()
         figures = parallel.broadcast(figures)
         if history.add(figures | {"seconds": time.monotonic() - started}):
             best = {name: tensor.clone() for name, tensor in task.model.state_dict().items()}
-        due = (now := time.monotonic()) >= next_checkpoint and not history.is_over(schedule)
+        due = (now := time.monotonic()) >= next_checkpoint or history.is_over(schedule)
         if checkpoint and due and parallel.is_main():
             _save(checkpoint, task, step, history, best)
             next_checkpoint = now + (time.monotonic() - now) / CHECKPOINT_SHARE
+        progress(f"epoch {len(history.curves)} of {schedule.epochs}, {history.describe()}", batches, batches)
     task.model.load_state_dict(best)
     return history
 
 
-def _train_epoch(task: Task, step: Step, schedule: Schedule, history: History, progress: Progress) -> dict[str, float]:
+def _train_epoch(
+    task: Task, step: Step, schedule: Schedule, history: History, progress: Progress
+) -> tuple[dict[str, float], int]:
+    """The epoch's figures, and how many batches it had."""
     epoch = len(history.curves)
     rng = np.random.default_rng([schedule.seed, epoch])
     torch.manual_seed(int(rng.integers(1 << 63)) + parallel.rank())
     label = f"epoch {epoch + 1} of {schedule.epochs}"
-    if history.curves and "score" in history.curves[-1]:
-        label += f", best val score {history.curves[history.best_epoch - 1]['score']:.3f}"
+    if history.curves:
+        label += f", previous {history.describe()}"
 
     task.epochs_done = epoch
     count, batches = task.train().share(rng)
@@ -80,11 +99,10 @@ def _train_epoch(task: Task, step: Step, schedule: Schedule, history: History, p
     for done, batch in enumerate(batches):
         progress(label, done, count)
         losses.append(step(batch, schedule.rate(epoch + done / count)))
-    progress(label, count, count)
     loss = torch.stack(losses).mean().item()
     if not math.isfinite(loss):
         raise Scan2PartError(f"The loss became {loss} in epoch {epoch + 1}. Lower learning_rate and train again.")
-    return {"epoch": epoch + 1, "loss": loss, "learning_rate": schedule.rate(epoch)}
+    return {"epoch": epoch + 1, "loss": loss, "learning_rate": schedule.rate(epoch)}, count
 
 
 def _save(file: Path, task: Task, step: Step, history: History, best: dict[str, Tensor]) -> None:

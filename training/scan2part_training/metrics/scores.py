@@ -18,6 +18,12 @@ class Scores(BaseModel):
     split: str
     scans: int
     simulated: bool
+    miou: dict[str, float | None]
+    """By level."""
+    run: str | None = None
+    """`NAME@RUN`, if a run of ours made the predictions."""
+    shared_rooms: list[str] = []
+    """Rooms of this split that the model was trained or validated on."""
 
     @abstractmethod
     def summary(self) -> Table:

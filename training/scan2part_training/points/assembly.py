@@ -10,8 +10,8 @@ from scan2part_core.base.progress import Progress
 from scan2part_core.config.home import Home
 from scan2part_training.engines import open_engine
 from scan2part_training.engines.point_operators import open_operators
-from scan2part_training.experiment.fitting import fit_and_keep
-from scan2part_training.experiment.folder import RunFolder
+from scan2part_training.experiment.fitting import fit_run
+from scan2part_training.experiment.run import Run
 from scan2part_training.loop.checkpoint import load_tensors
 from scan2part_training.networks.iam import Network
 from scan2part_training.networks.pointnet import SHAPES
@@ -25,18 +25,19 @@ from scan2part_training.points.scoring import Pair, evaluate_clouds
 from scan2part_training.points.task import HalvingSchedule, InstanceTask, Room, TrainConfig
 
 
-def load_model(model: PointModel, folder: RunFolder) -> Label:
-    return _as_function(load_labeller(model, folder), model.experiment)
+def load_model(run: Run[PointModel]) -> Label:
+    return _as_function(load_labeller(run), run.record.experiment)
 
 
-def load_labeller(model: PointModel, folder: RunFolder) -> Labeller:
-    network = _new_network(model)
-    network.load_state_dict(load_tensors(folder.path / model.weights)[0])
-    return _labeller(model, network.eval())
+def load_labeller(run: Run[PointModel]) -> Labeller:
+    network = _new_network(run.record)
+    network.load_state_dict(load_tensors(run.weights)[0])
+    return _labeller(run.record, network.eval())
 
 
-def train_model(home: Home, model: PointModel, folder: RunFolder, progress: Progress) -> PointModel:
+def train_model(home: Home, run: Run[PointModel], progress: Progress) -> Run[PointModel]:
     """The training rooms stay in memory, at 25 bytes a point."""
+    model = run.record
     settings, store, level = model.experiment, home.store(), str(model.experiment.level)
     points, rooms = data.open_points(home, settings, model.dataset, progress), []
     for done, (_, cloud) in enumerate(points.clouds(store, model.train_rooms, level), 1):
@@ -64,8 +65,8 @@ def train_model(home: Home, model: PointModel, folder: RunFolder, progress: Prog
         )
     halving = settings.halve_every / task.blocks_per_epoch
     schedule = HalvingSchedule(settings.epochs, settings.learning_rate, seed=settings.seed, epochs_per_halving=halving)
-    facts = {"blocks": len(task.blocks), "skipped_blocks": task.skipped, "engine": network.operators.name}
-    return fit_and_keep(task, schedule, model.model_copy(update=facts), folder, progress)
+    facts = {"blocks": len(task.blocks), "skipped_blocks": task.skipped, "mean_sizes": model.mean_sizes}
+    return fit_run(task, schedule, run.updated(**facts), network.operators.name, progress)
 
 
 def _new_network(model: PointModel) -> Network:

@@ -1,13 +1,13 @@
 """Scoring a finished model on one set, and labelling ScanNet's hidden test scans. No torch is needed here."""
 
+import json
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
 
-from scan2part_core.base.errors import Scan2PartError, some
-from scan2part_core.base.ids import room_of
-from scan2part_core.base.output import require_empty
+from scan2part_core.base.errors import Scan2PartError
+from scan2part_core.base.output import require_empty, write_whole
 from scan2part_core.base.progress import Progress
 from scan2part_core.config.home import Home
 from scan2part_core.dataset.version import open_dataset
@@ -18,18 +18,23 @@ from scan2part_core.store.clouds import Cloud
 from scan2part_training.data.prediction import Labelling
 from scan2part_training.data.scans import ScanSet
 from scan2part_training.experiment.family import Request
+from scan2part_training.experiment.run import Run
 from scan2part_training.points import data, submission
 from scan2part_training.points.record import PointModel, PointScores
 from scan2part_training.points.results import Label, Labelled
 from scan2part_training.points.scoring import Pair, evaluate_clouds
-from scan2part_training.scoring.folder import PredictionWriter
+from scan2part_training.scoring.folder import HEADING, PredictionWriter, tests_on_rescans
+from scan2part_training.scoring.leakage import TrainingData
 
 
-def evaluate(home: Home, model: PointModel, label: Label, asked: Request, progress: Progress) -> PointScores:
+def evaluate(home: Home, run: Run[PointModel], label: Label, request: Request) -> PointScores:
+    model, seen, progress = run.record, run.record.training_data(run.name), request.progress
     experiment, level = model.experiment, str(model.experiment.level)
-    points = data.open_points(home, experiment, asked.version or model.dataset, progress)
-    items = _fair_items(model, points, asked.split)
-    write = _writer(home, model, points, asked)
+    points = data.open_points(home, experiment, request.version, progress)
+    items = _items_to_score(model, points, request.split)
+    rescans = experiment.uses_versions and tests_on_rescans(open_dataset(home, data.id_of(points)))
+    seen.refuse_leak(data.id_of(points), request.split, items, rescans_allowed=rescans)
+    write = _writer(home, model, points, request, seen)
 
     def pairs() -> Iterator[Pair]:
         for done, (item, cloud) in enumerate(points.clouds(home.store(), items, level), 1):
@@ -40,9 +45,11 @@ def evaluate(home: Home, model: PointModel, label: Label, asked: Request, progre
     summary = evaluate_clouds(pairs(), experiment, model.names)
     return PointScores(
         dataset=data.id_of(points),
-        split=asked.split,
+        split=request.split,
         scans=len(items),
         simulated=points.simulated,
+        run=seen.run,
+        shared_rooms=seen.shared_rooms(items, request.notify),
         data=experiment.data,
         over_defined={figure: summary.over_defined(figure) for figure in summary.per_class},
         miou={level: summary.over_defined("iou")},
@@ -65,33 +72,36 @@ def submit(home: Home, label: Label, folder: Path, progress: Progress) -> list[s
     return list(meshes)
 
 
-def _fair_items(model: PointModel, points: PointSet, split: str) -> list[str]:
-    """The rooms or shapes of a set. Points other than the model's own must have its classes, and new test rooms."""
+def _items_to_score(model: PointModel, points: PointSet, split: str) -> list[str]:
+    """The rooms or shapes of a split. The points must have the model's classes."""
     experiment, version = model.experiment, data.id_of(points)
     if not (items := data.split(points, experiment).get(split)):
         where = f", in Area_{experiment.test_area}" * (experiment.data == "s3dis" and split == "test")
-        raise Scan2PartError(f"The {experiment.data} points {version} have no {split} set{where}. Add to the sources.")
-    if version != model.dataset:
-        fix = f"Evaluate on the model's own, {model.dataset}, or train again."
-        if points.classes[str(experiment.level)] != model.names:
-            raise Scan2PartError(f"The classes of {version} differ from the model's. {fix}")
-        seen = set(map(room_of, model.train_rooms + model.val_rooms)).intersection(map(room_of, items))
-        if seen and split == "test":
-            raise Scan2PartError(f"The test set of {version} holds {some(sorted(seen))}, known to the model. {fix}")
+        raise Scan2PartError(
+            f"The {experiment.data} points {version} have no {split} split{where}. Add to the sources."
+        )
+    if points.classes[str(experiment.level)] != model.names:
+        raise Scan2PartError(
+            f"The classes of {version} differ from the model's. Evaluate on its own, {model.dataset}, or train again."
+        )
     return items
 
 
-def _writer(home: Home, model: PointModel, points: PointSet, asked: Request) -> Callable[[str, Cloud, Labelled], None]:
-    experiment, folder = model.experiment, asked.out
+def _writer(
+    home: Home, model: PointModel, points: PointSet, request: Request, seen: TrainingData
+) -> Callable[[str, Cloud, Labelled], None]:
+    experiment, folder = model.experiment, request.out
     if folder is None:
         return lambda item, cloud, answer: None
     if files := submission.FILES.get(experiment.data):
         require_empty(folder)
+        write_whole(folder / HEADING, json.dumps({"model": seen.model_dump()}).encode())
         return lambda item, cloud, answer: submission.write(folder, files(item, Pair.of(cloud, answer)))
 
     dataset, column = open_dataset(home, data.id_of(points)), experiment.level - 1
-    writer = PredictionWriter(folder, ScanSet(dataset, asked.split, size_cm=experiment.size_cm, view=experiment.view))
-    writer.finish()
+    writer = PredictionWriter(
+        folder, ScanSet(dataset, request.split, size_cm=experiment.size_cm, view=experiment.view), seen
+    )
 
     def write_voxels(scene: str, cloud: Cloud, answer: Labelled) -> None:
         labels = np.full((len(cloud), len(points.classes)), -1)

@@ -1,18 +1,26 @@
 """Experiments on point clouds. torch and the readers are imported only when one of them runs."""
 
+from collections.abc import Mapping
+
 from scan2part_core.base.errors import Scan2PartError
 from scan2part_core.base.progress import Progress, silent
 from scan2part_core.config.home import Home
 from scan2part_training.data.prediction import Prediction
 from scan2part_training.data.raw_scan import RawScan
 from scan2part_training.experiment.family import Family, Request
-from scan2part_training.experiment.folder import RunFolder
+from scan2part_training.experiment.run import Run
+from scan2part_training.experiment.sheets import Sheet
 from scan2part_training.points.recipes import PRESETS, PointExperiment
 from scan2part_training.points.record import PointModel, PointScores
+from scan2part_training.points.suite import IamSuite
+from scan2part_training.points.tables import overview
 
 
 class PointFamily(Family[PointExperiment, PointModel]):
-    name, settings, record, presets = "points", PointExperiment, PointModel, PRESETS
+    name = "points"
+    revision = 1
+    settings, record, scores = PointExperiment, PointModel, PointScores
+    presets, suite = PRESETS, IamSuite()
 
     def plan(
         self, home: Home, experiment: PointExperiment, version: str | None, progress: Progress = silent
@@ -20,32 +28,33 @@ class PointFamily(Family[PointExperiment, PointModel]):
         from scan2part_training.points import data
 
         points, level = data.open_points(home, experiment, version, progress), str(experiment.level)
-        sets = data.split(points, experiment)
-        if not sets["train"]:
+        splits = data.split(points, experiment)
+        if not splits["train"]:
             raise Scan2PartError(f"The {experiment.data} points have nothing to train on, only to test. Add more.")
         return PointModel(
             dataset=data.id_of(points),
             experiment=experiment,
             classes={level: points.classes[level]},
-            train_rooms=sets["train"],
-            val_rooms=sets["val"],
+            train_rooms=splits["train"],
+            val_rooms=splits["val"],
         )
 
-    def train(self, home: Home, model: PointModel, folder: RunFolder, progress: Progress) -> PointModel:
+    def train(self, home: Home, run: Run[PointModel], progress: Progress) -> Run[PointModel]:
         from scan2part_training.points.assembly import train_model
 
-        return train_model(home, model, folder, progress)
+        return train_model(home, run, progress)
 
-    def evaluate(
-        self, home: Home, model: PointModel, folder: RunFolder, asked: Request, progress: Progress
-    ) -> PointScores:
+    def evaluate(self, home: Home, run: Run[PointModel], request: Request) -> PointScores:
         from scan2part_training.points.assembly import load_model
         from scan2part_training.points.evaluation import evaluate
 
-        return evaluate(home, model, load_model(model, folder), asked, progress)
+        return evaluate(home, run, load_model(run), request)
 
-    def predict(self, model: PointModel, folder: RunFolder, scan: RawScan) -> Prediction:
+    def predict(self, run: Run[PointModel], scan: RawScan) -> Prediction:
         from scan2part_training.points.assembly import load_model
         from scan2part_training.points.new_cloud import predict
 
-        return predict(scan, model, load_model(model, folder))
+        return predict(scan, run.record, load_model(run))
+
+    def overview(self, scores: Mapping[str, PointScores]) -> Sheet:
+        return overview(scores)

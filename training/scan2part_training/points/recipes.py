@@ -86,6 +86,10 @@ class PointExperiment(BaseExperiment):
         return self
 
     @property
+    def uses_versions(self) -> bool:
+        return self.data == "scan2part"
+
+    @property
     def upstream(self) -> list[str]:
         return [f"points_{self.data}"]
 
@@ -108,3 +112,10 @@ SMALL: dict[str, Any] = {"network": "small", "points": 384, "batch": 8, "epochs"
 """A recipe for a CPU."""
 
 PRESETS = ABLATION | {f"iam-{data}": {"data": data} for data in _DEFAULTS_OF_DATA} | {"iam-small": SMALL}
+
+
+AREAS = range(1, 7)
+
+
+def ablation_member(preset: str) -> str:
+    return "scannet_" + (preset.partition("-")[2] or "full")

@@ -33,8 +33,6 @@ class PointScores(Scores):
     over_defined: dict[str, float | None]
     """For each figure, its mean over the classes that have it."""
     per_class: dict[str, dict[str, float | None]]
-    miou: dict[str, float | None]
-    """By level, over the classes that have one."""
     partial: bool
     missing: list[str]
     """What the benchmark has, in any set, and these points lack."""

@@ -9,10 +9,9 @@ from scan2part_core.base.errors import Scan2PartError, some
 from scan2part_core.labels.benchmark_classes import S3DIS
 from scan2part_training.experiment.sheets import Sheet
 from scan2part_training.metrics.scores import Table
-from scan2part_training.points.recipes import ABLATION, PointExperiment
+from scan2part_training.points.recipes import ABLATION, AREAS, PointExperiment, ablation_member
 from scan2part_training.points.record import PointScores
 from scan2part_training.points.scoring import of_s3dis
-from scan2part_training.points.suite import AREAS, ablation_member
 
 Percents = Sequence[float | None]
 

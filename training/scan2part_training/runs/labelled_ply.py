@@ -16,8 +16,10 @@ from scan2part_training.data.raw_scan import RawScan
 _MARK = "model-labelled by scan2part predict"
 
 
-def check_replaceable(out: Path) -> None:
+def check_output(out: Path) -> None:
     """Only an empty file or an earlier prediction may be replaced, so never a scan."""
+    if out.suffix.lower() != ".ply":
+        raise InputError(out, "predictions are written as PLY, and this name does not end in .ply", "name a .ply file")
     if (opening := existing_bytes(out, 128)) and f"\ncomment {_MARK}\n".encode() not in opening:
         raise InputError(out, "it exists, and is not a prediction that scan2part wrote", "choose another name")
 
@@ -39,7 +41,7 @@ def legend(prediction: Prediction) -> dict[str, list[dict[str, Any]]]:
 
 def write_labelled(out: Path, scan: RawScan, prediction: Prediction) -> None:
     """The scan's vertices and faces in their order, coloured by the finest level. Comments hold the legend."""
-    check_replaceable(out)
+    check_output(out)
     if out.exists() and out.samefile(scan.file):
         raise InputError(out, "it is the scan itself", "choose another name")
     count, finest = len(scan.vertices), list(prediction.classes)[-1]

@@ -10,13 +10,14 @@ from scan2part_core.config.home import Home
 from scan2part_core.dataset.version import Dataset
 from scan2part_core.pictures.scan_view import Answers
 from scan2part_training.data.grouping import majority_labels
-from scan2part_training.runs import open_model
+from scan2part_training.runs.loading import open_model
 from scan2part_training.voxels.record import TrainedModel
 
 
 class ViewedModel:
     def __init__(self, home: Home, name: str) -> None:
-        model, self.folder = open_model(home, name)
+        self.run = open_model(home, name)
+        model = self.run.record
         if not isinstance(model, TrainedModel):
             raise Scan2PartError(f"The viewer shows models of voxels, and {name} is not one. Use `scan2part predict`.")
         self.model, self.version, self.size_cm = model, model.dataset, model.experiment.size_cm
@@ -26,10 +27,10 @@ class ViewedModel:
 
         model, tree = self.model, self.model.tree
         sample = model.scan_set(dataset, "test").read(scene)
-        answer = load_model(model, self.folder)(replace(sample, labels=np.full_like(sample.labels, -1)))
-        learnt = " It learnt from this room." * (room_of(scene) in model.train_rooms)
+        answer = load_model(self.run)(replace(sample, labels=np.full_like(sample.labels, -1)))
+        caveat = " It was trained on this room." if room_of(scene) in model.train_rooms else ""
         return Answers(
-            note=f"Predictions of {self.folder.name}.{learnt}",
+            note=f"Predictions of {self.run}.{caveat}",
             view=model.experiment.view,
             labels=np.where(answer.labels < tree.things, answer.labels, -1),
             instances={

@@ -31,7 +31,6 @@ class BenchmarkScores(Scores):
 
     size_cm: int
     view: str
-    miou: ByLevel
     mean_miou: float | None
     balanced_accuracy: ByLevel
     mean_balanced_accuracy: float | None

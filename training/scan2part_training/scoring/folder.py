@@ -1,7 +1,7 @@
 """Folders of per-voxel predictions, from any model: writing them, and scoring them. No torch is needed.
 
 SCAN.npz            coords, label_1 to label_3, and perhaps instance_N and confidence_N
-predictions.json    optional: the version, split, size_cm and view that they are for
+predictions.json    optional: the version, split, size_cm and view that they are for, and what the model has seen
 """
 
 import io
@@ -9,6 +9,7 @@ import os
 import zipfile
 import zlib
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal
 
@@ -21,14 +22,16 @@ from scan2part_core.base.output import require_empty, write_whole
 from scan2part_core.base.progress import Progress, silent
 from scan2part_core.config.home import Home
 from scan2part_core.config.settings import validate
-from scan2part_core.dataset.version import open_dataset
+from scan2part_core.dataset.version import Dataset, open_dataset
 from scan2part_core.io.text import parse_json
 from scan2part_core.labels.labelled import View
 from scan2part_core.labels.taxonomy import LEVELS
+from scan2part_core.store.versions import Versions
 from scan2part_training.data.prediction import Labelling
 from scan2part_training.data.scans import ScanSet
 from scan2part_training.data.tree import Tree
 from scan2part_training.scoring.evaluator import BenchmarkEvaluator, BenchmarkScores
+from scan2part_training.scoring.leakage import Notify, TrainingData, rooms_of, to_stderr
 
 HEADING = "predictions.json"
 _FIX = "write it as docs/benchmark.md describes"
@@ -40,6 +43,11 @@ class Heading(BaseModel, extra="forbid"):
     split: Literal["train", "val", "test"] = "test"
     size_cm: int = 5
     view: View = "objects"
+    model: TrainingData | None = None
+
+
+def tests_on_rescans(dataset: Dataset) -> bool:
+    return dataset.settings.split.preset == "authors"
 
 
 def require_scans(scans: ScanSet) -> ScanSet:
@@ -52,12 +60,19 @@ def require_scans(scans: ScanSet) -> ScanSet:
 class PredictionWriter:
     """Fills a new or empty folder, so that two models' predictions can never be scored as one's."""
 
-    def __init__(self, folder: Path, scans: ScanSet) -> None:
+    def __init__(self, folder: Path, scans: ScanSet, model: TrainingData) -> None:
         require_empty(folder)
         self.folder = folder
-        self.heading = Heading.model_validate(
-            {"version": scans.dataset.version, "split": scans.split, "size_cm": scans.size_cm, "view": scans.view}
+        heading = Heading.model_validate(
+            {
+                "version": scans.dataset.version,
+                "split": scans.split,
+                "size_cm": scans.size_cm,
+                "view": scans.view,
+                "model": model,
+            }
         )
+        write_whole(folder / HEADING, heading.model_dump_json(indent=1).encode())
 
     def add(self, scene: str, coords: np.ndarray, answer: Labelling) -> None:
         arrays: dict[str, Any] = {"coords": coords}
@@ -66,9 +81,6 @@ class PredictionWriter:
             arrays |= {f"instance_{level + 1}": ids, f"confidence_{level + 1}": answer.confidence[level]}
         np.savez_compressed(data := io.BytesIO(), **arrays)
         write_whole(self.folder / f"{scene}.npz", data.getvalue())
-
-    def finish(self) -> None:
-        write_whole(self.folder / HEADING, self.heading.model_dump_json(indent=1).encode())
 
 
 def score_folder(
@@ -80,8 +92,9 @@ def score_folder(
     size_cm: int | None = None,
     view: str | None = None,
     progress: Progress = silent,
+    notify: Notify = to_stderr,
 ) -> BenchmarkScores:
-    """Score a folder against one set of a home's version, exactly as `evaluate` would.
+    """Score a folder against one split of a home's version, exactly as `evaluate` would.
 
     What is not given comes from the folder's predictions.json; else it is the latest, test, 5 and objects.
     """
@@ -94,9 +107,11 @@ def score_folder(
     heading = validate(Heading, asked | {key: value for key, value in given.items() if value}, "the arguments")
     dataset = open_dataset(home, heading.version)
     scans = require_scans(ScanSet(dataset, heading.split, size_cm=heading.size_cm, view=heading.view))
+    seen = heading.model or _presumed_training_data(dataset, asked["version"], notify)
+    seen.refuse_leak(dataset.version, scans.split, scans.scenes, rescans_allowed=tests_on_rescans(dataset))
     if missing := [scene for scene in scans.scenes if f"{scene}.npz" not in files]:
         cause = f"it lacks {len(missing)} of the {len(scans)} {scans.split} scans of {dataset.version}: {some(missing)}"
-        raise InputError(folder, cause, "add a SCAN.npz for each, or name the version and set that these are for")
+        raise InputError(folder, cause, "add a SCAN.npz for each, or name the version and split that these are for")
 
     evaluator, faults, levels_with_instances = BenchmarkEvaluator(scans), list[InputError](), None
     assumed = f"--version {dataset.version} --size-cm {heading.size_cm} --view {heading.view}"
@@ -114,7 +129,20 @@ def score_folder(
         progress("Scoring scans", done, len(scans))
     if faults:
         raise InputErrors(faults)
-    return evaluator.scores()
+    shared_rooms = seen.shared_rooms(scans.scenes, notify)
+    return evaluator.scores().model_copy(update={"run": seen.run, "shared_rooms": shared_rooms})
+
+
+def _presumed_training_data(scored: Dataset, stated_version: str | None, notify: Notify) -> TrainingData:
+    """For a folder that does not list its model's rooms: those of the version that it names, or else is scored on."""
+    dataset = scored
+    with suppress(InputError):  # the version may be another home's
+        dataset = Dataset(scored.store, Versions(scored.store).resolve(stated_version or scored.version))
+    notify(f"The folder does not say what its model has seen. It is taken to be trained on version {dataset.version}.")
+    train, val = (list(dataset.scenes.scene[dataset.scenes.split == split]) for split in ("train", "val"))
+    return TrainingData(
+        dataset=dataset.version, train_rooms=rooms_of(train), val_rooms=rooms_of(val), scans=train + val
+    )
 
 
 def _read_arrays(file: Path) -> dict[str, np.ndarray]:

@@ -14,8 +14,8 @@ from scan2part_training.data.sample import Sample, merge_parts
 from scan2part_training.data.scans import ScanSet
 from scan2part_training.data.statistics import Statistics
 from scan2part_training.engines import Engine, open_engine
-from scan2part_training.experiment.fitting import fit_and_keep
-from scan2part_training.experiment.folder import RunFolder
+from scan2part_training.experiment.fitting import fit_run
+from scan2part_training.experiment.run import Run
 from scan2part_training.loop import Schedule
 from scan2part_training.loop.checkpoint import load_tensors
 from scan2part_training.networks import UNet
@@ -30,19 +30,17 @@ from scan2part_training.voxels.segmenter import Backbone, Method, Segmenter
 Part = TypeVar("Part", Method, Batching)
 
 
-def load_model(model: TrainedModel, folder: RunFolder) -> Callable[[Sample], Labelling]:
+def load_model(run: Run[TrainedModel]) -> Callable[[Sample], Labelling]:
     """A finished model, as a function of one scan."""
-    segmenter, engine = new_segmenter(model), _engine(model.experiment)
-    segmenter.load_state_dict(load_tensors(folder.path / model.weights)[0])
+    segmenter, engine = new_segmenter(run.record), _engine(run.record.experiment)
+    segmenter.load_state_dict(load_tensors(run.weights)[0])
     segmenter.to(engine.device).eval()
     return lambda sample: segmenter.label(collate([sample]), engine)
 
 
-def train_model(
-    model: TrainedModel, folder: RunFolder, train_set: ScanSet, val_set: ScanSet, progress: Progress
-) -> TrainedModel:
-    """Train to the end, write the weights, and give the completed record."""
-    settings = model.experiment
+def train_model(run: Run[TrainedModel], train_set: ScanSet, val_set: ScanSet, progress: Progress) -> Run[TrainedModel]:
+    """Train to the end, write the weights, and complete the record."""
+    model, settings = run.record, run.record.experiment
     engine, samples = _engine(settings), _TrainingScans(train_set, settings.merge_parts)
     statistics = Statistics(read_ahead(samples, "Reading training scans", progress), model.tree.sizes)
     _check_learnable(statistics, model)
@@ -63,8 +61,7 @@ def train_model(
         decoupled_decay=settings.optimiser == "adamw",
     )
     skipped = sorted(set(train_set.scenes) - {train_set.scenes[index] for index in statistics.usable})
-    model = model.model_copy(update={"skipped_scans": tuple(skipped), "engine": engine.name})
-    return fit_and_keep(task, schedule, model, folder, progress)
+    return fit_run(task, schedule, run.updated(skipped_scans=tuple(skipped)), engine.name, progress)
 
 
 class _TrainingScans:

@@ -65,6 +65,12 @@ class Experiment(BaseExperiment):
             raise ValueError("cubes and crop_m2 are two ways to crop, so one must be 0")
         return self
 
+    def can_continue(self, earlier: BaseExperiment) -> bool:
+        """Smaller batches are allowed too, so that a run that ran out of memory keeps its epochs."""
+        if not isinstance(earlier, Experiment) or self.voxels_per_batch > earlier.voxels_per_batch:
+            return False
+        return super().can_continue(earlier.model_copy(update={"batch_voxels": self.batch_voxels}))
+
     @property
     def crop_voxels(self) -> int:
         """A scanned surface is two voxels thick."""
@@ -113,3 +119,28 @@ PRESETS: dict[str, dict[str, Any]] = {
     "sparseconvnet": {"network": "sparseconvnet"},
     "dense": {"network": "dense", "cubes": 16},
 }
+
+
+def _by_grain(name: str, preset: str = "", **keys: Any) -> dict[str, dict[str, Any]]:
+    """A model for each level."""
+    return {
+        f"{name}_{grain}": {"preset": preset.format(grain), "loss_weights": weights, **keys}
+        for grain, weights in GRAINS.items()
+    }
+
+
+SUITE: dict[str, dict[str, Any]] = {
+    **_by_grain("dense", "dense"),
+    **_by_grain("sparseconvnet", "sparseconvnet"),
+    **_by_grain("plain", "base-{}"),
+    **_by_grain("colour", "base-{}", colour=True),
+    **{
+        preset.replace("-", "_"): {"preset": preset, "colour": True}
+        for preset in ("mtt-12", "mtt-123-fine", "mtt-123-coarse", "top-down", "bottom-up")
+    },
+    **_by_grain("instances", "instances-{}"),
+    **_by_grain("2cm", "base-{}", size_cm=2),
+}
+"""The paper's experiments."""
+PAPER_PRESET = "mtt-123-coarse"
+"""The default under the paper protocol."""

@@ -22,19 +22,21 @@ class TrainedModel(ModelRecord):
     """Training scans with no labelled voxel."""
 
     @property
+    def seen_scans(self) -> list[str]:
+        return self.scans
+
+    @property
     def tree(self) -> Tree:
         return Tree(self.classes, self.branches)
 
     def scan_set(self, dataset: Dataset, split: str) -> ScanSet:
-        """A set as this model sees it. The version must have the model's classes."""
+        """A split as this model sees it. The version must have the model's classes."""
         scans = open_split(dataset, split, self.experiment)
         _check_classes(self, dataset, scans.classes)
         return scans
 
 
 class Evaluation(BenchmarkScores):
-    shared_rooms: list[str]
-    """Rooms of this set that the model learnt from. Among test sets, only the authors' may have any."""
     recipe: dict[str, Any]
     """The settings that the model was trained with."""
 

@@ -11,9 +11,8 @@ from scan2part_training.metrics.scores import Table
 from scan2part_training.metrics.semantic import mean_of_known
 from scan2part_training.voxels import published
 from scan2part_training.voxels.published import Figures
-from scan2part_training.voxels.recipes import GRAINS, PRESETS, Experiment
+from scan2part_training.voxels.recipes import GRAINS, PRESETS, SUITE, Experiment
 from scan2part_training.voxels.record import Evaluation
-from scan2part_training.voxels.suite import SUITE
 
 _LEVELS = [str(level) for level in LEVELS]
 _PUBLISHED_SCANS = 296

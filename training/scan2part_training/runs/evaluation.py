@@ -1,0 +1,38 @@
+"""Scoring a run, and storing the scores with it."""
+
+from pathlib import Path
+
+from scan2part_core.base.errors import Scan2PartError
+from scan2part_core.base.progress import Progress, silent
+from scan2part_core.config.home import Home
+from scan2part_training.catalog import FAMILIES
+from scan2part_training.experiment.family import Request
+from scan2part_training.metrics.scores import Scores
+from scan2part_training.runs.loading import open_model
+from scan2part_training.runs.storage import HomeLike, PathLike
+from scan2part_training.scoring.leakage import Notify, to_stderr
+
+
+def evaluate(
+    home: HomeLike,
+    name: str,
+    version: str | None = None,
+    split: str = "test",
+    *,
+    out: PathLike | None = None,
+    progress: Progress = silent,
+    notify: Notify = to_stderr,
+) -> Scores:
+    """Score the run `NAME` or `NAME@RUN` on one split of a version, by default the one that it was trained on.
+
+    With `out`, also write its predictions into that folder, as `scan2part score` reads them.
+    """
+    home = Home.at(home)
+    run = open_model(home, name, notify)
+    request = Request(version or run.record.dataset, split, None if out is None else Path(out), progress, notify)
+    scores = FAMILIES[run.record.family].evaluate(home, run, request)
+    try:
+        run.save_scores(scores)
+    except Scan2PartError as error:  # a model in a read-only home can still be scored
+        notify(f"The scores are not stored: {error}")
+    return scores

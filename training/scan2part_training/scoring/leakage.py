@@ -1,0 +1,63 @@
+"""Telling when a model is scored on rooms that it has seen."""
+
+import sys
+from collections.abc import Callable, Collection, Iterable
+
+from pydantic import BaseModel
+
+from scan2part_core.base.errors import Scan2PartError, some
+from scan2part_core.base.ids import room_of
+
+Notify = Callable[[str], None]
+"""Shows the user a sentence that qualifies a result."""
+
+
+def to_stderr(notice: str) -> None:
+    print(f"Note: {notice}", file=sys.stderr)
+
+
+def rooms_of(scans: Iterable[str]) -> list[str]:
+    return sorted({room_of(scan) for scan in scans})
+
+
+class TrainingData(BaseModel, frozen=True):
+    """What a model has seen. It travels with the model's predictions."""
+
+    run: str | None = None
+    dataset: str
+    train_rooms: list[str]
+    val_rooms: list[str]
+    scans: list[str]
+    """The scans of both."""
+
+    def refuse_leak(self, version: str, split: str, scans: Collection[str], *, rescans_allowed: bool = False) -> None:
+        """Another version's test split must be new to the model, and its val split must hold no training room.
+
+        The authors' split tests on rescans of training rooms. With `rescans_allowed`, only the same scans count.
+        """
+        if version == self.dataset or split == "train" or (rescans_allowed and split == "val"):
+            return
+        if rescans_allowed:
+            kind, seen = "scans", set(scans) & set(self.scans)
+        else:
+            forbidden = self.train_rooms + self.val_rooms if split == "test" else self.train_rooms
+            kind, seen = "rooms", set(rooms_of(scans)) & set(forbidden)
+        if seen:
+            use = "trained or validated" if split == "test" else "trained"
+            raise Scan2PartError(
+                f"The {split} split of version {version} holds {kind} that the model was {use} on: "
+                f"{some(sorted(seen))}. Score it on its own version, {self.dataset}, or train again."
+            )
+
+    def shared_rooms(self, scans: Iterable[str], notify: Notify) -> list[str]:
+        """The rooms of these scans that the model has seen. The user is told of any."""
+        rooms = set(rooms_of(scans))
+        trained, validated = sorted(rooms & set(self.train_rooms)), sorted(rooms & set(self.val_rooms))
+        if trained:
+            notify(
+                f"The model was trained on {len(trained):,} of these {len(rooms):,} rooms, "
+                f"so its scores are too high: {some(trained)}."
+            )
+        if validated:
+            notify(f"The model's epoch was chosen on {len(validated):,} of these {len(rooms):,} rooms.")
+        return sorted({*trained, *validated})
