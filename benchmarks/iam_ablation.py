@@ -54,8 +54,9 @@ def run(home: Home, unseen: list[Cloud], keys: dict[str, Any]) -> dict[str, floa
     if not (file := home.path / f"{name}.json").exists():
         home.update("experiments", name, **SMALL | keys)
         runs.train(home, name)
-        model, folder = runs.open_model(home, name)
-        labeller = load_labeller(model, folder)
+        trained = runs.open_model(home, name)
+        model = trained.record
+        labeller = load_labeller(trained)
         both = zip(*(label(labeller, cloud) for cloud in unseen), strict=True)
         file.write_text(json.dumps([vars(evaluate_clouds(pairs, model.experiment, model.names)) for pairs in both]))
     found, told = json.loads(file.read_text())

@@ -17,9 +17,9 @@ import torch
 
 from scan2part_core.config.home import Home
 from scan2part_core.io.ply import parse_ply
+from scan2part_training.experiment.run import Run
 from scan2part_training.loop.checkpoint import save_tensors
-from scan2part_training.runs import predict
-from scan2part_training.runs.models import ModelFolder
+from scan2part_training.runs import find_run, predict
 from scan2part_training.voxels.assembly import new_segmenter
 
 SAMPLES = Path(os.environ["SCAN2PART_SAMPLES"])
@@ -39,12 +39,14 @@ def accuracy(home, name):
 
 def cost(home, name, scratch):
     """The command, on one thread. The weights are random, so the votes for instances are as scattered as can be."""
-    model, full = ModelFolder(home, name).require(), Home.at(scratch)
-    model = model.model_copy(update={"experiment": model.experiment.model_copy(update={"network": "res16unet34c"})})
+    model, full = find_run(home, name).record, Home.at(scratch)
+    model = model.model_copy(
+        update={"experiment": model.experiment.model_copy(update={"network": "res16unet34c"}), "weights_digest": ""}
+    )
     full.create()
     torch.manual_seed(0)
     save_tensors(full.models / name / model.weights, new_segmenter(model).state_dict())
-    ModelFolder(full, name).finish(model)
+    Run(name, full.models / name, model).save()
 
     out = scratch / "out.ply"
     command = [sys.executable, "-m", "scan2part_pipelines", "predict", name, FLAT, "--out", out, "--home", scratch]

@@ -54,9 +54,13 @@ def timed_epochs(home, name, keys, epochs):
     """Train anew, with the paper's milestones scaled from its 200 epochs. The times at which epochs start and end."""
     milestones = [max(1, round(epochs * share)) for share in (0.2, 0.4, 0.6)]
     home.update("experiments", name, **SHARED | keys, epochs=epochs, milestones=milestones)
-    (home.models / name / "model.json").unlink(missing_ok=True)
     times = []
-    train(home, name, progress=lambda label, done, _: label.startswith("epoch") and not done and times.append(now()))
+    train(
+        home,
+        name,
+        force=True,
+        progress=lambda label, done, _: label.startswith("epoch") and not done and times.append(now()),
+    )
     return [*times, now()]
 
 

@@ -117,15 +117,15 @@ def _needed_here(home: Home, versions: Versions) -> dict[str, list[str]]:
     stored = _stored(versions.store)
     for version in sorted(set(versions.ids()) - {publication.version for publication in versions.history()}):
         reasons[version].append("no record of its build")
-    for model, dataset in _trained_on(home):
+    for model, dataset in dict.fromkeys(_trained_on(home)):
         if dataset in stored:
             reasons[dataset].append(f"model {model}")
     return dict(reasons)
 
 
 def _trained_on(home: Home) -> Iterator[tuple[str, str]]:
-    """Each model's name, with the id of its version or point set."""
-    for file in sorted(home.models.glob("*/**/model.json")):
+    """Each model's name, with the id of each version or point set that it was trained or scored on."""
+    for file in sorted([*home.models.glob("*/**/model.json"), *home.models.glob("*/**/scores/*.json")]):
         with error_context(file, "restore it or delete that model, so that gc knows which version it needs"):
             record = parse_json(file.read_bytes())
             if not isinstance(record, dict) or "dataset" not in record:

@@ -169,8 +169,9 @@ def test_gc_removes_only_on_request_and_only_what_nothing_needs(home):
     assert {entry["version"] for entry in answer(home, "versions")} == {dataset.version for dataset in made.values()}
     assert not any((home.path / "store" / name).exists() for name in unused)
     assert foreign.exists()
-    assert answer(home, "verify")["faults"] == []
     assert "nothing to remove" in run(home, "gc").stdout
+    (home.models / "net/model.json").unlink()  # it is no whole record
+    assert answer(home, "verify")["faults"] == []
 
 
 def test_gc_stops_at_a_model_whose_version_cannot_be_told(home):

@@ -92,7 +92,7 @@ def test_predict_labels_every_point_of_a_bare_cloud(learnt, tmp_path):
     ],
 )
 def test_a_cloud_that_a_model_cannot_label_is_refused(learnt, tmp_path, keys, scale, message):
-    model, _ = runs.open_model(learnt, "a")
+    model = runs.open_model(learnt, "a").record
     model = model.model_copy(update={"experiment": model.experiment.model_copy(update=keys)})
     xyz = np.vstack([piece for seed in range(4) for piece in files.pieces(seed)]) * scale
     with pytest.raises(Scan2PartError, match=message):
@@ -113,7 +113,7 @@ def test_a_model_is_not_tested_on_rooms_that_it_knows(learnt, tmp_path):
     (tmp_path / "models").symlink_to(learnt.models)
     with pytest.raises(Scan2PartError, match="today's sources give") as refused:
         runs.evaluate(swapped, "a")
-    with pytest.raises(Scan2PartError, match="scene0001, known to the model"):
+    with pytest.raises(Scan2PartError, match="trained or validated on: scene0001"):
         runs.evaluate(swapped, "a", str(refused.value).split("--version ")[1][:16])
 
 

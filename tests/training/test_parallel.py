@@ -12,8 +12,7 @@ from safetensors.torch import load_file
 
 from scan2part_core.config.home import Home
 from scan2part_training.loop.step import adam
-from scan2part_training.runs import evaluate, train
-from scan2part_training.runs.models import ModelFolder
+from scan2part_training.runs import evaluate, find_run, train
 from tests.pipelines.commands import free_port
 from tests.training.scenes import sample, task
 
@@ -68,7 +67,7 @@ def test_an_experiment_trained_by_two_processes_is_an_ordinary_model(modelled, t
     done = torchrun("-m", "scan2part_training", "room", "--home", home.path)
     assert done.returncode == 0, done.stderr
     assert done.stderr.count("epoch 3 of 3") == 1
-    model = ModelFolder(home, "room").require()
+    model = find_run(home, "room").record
     assert len(model.curves) == 3
     assert train(home, "room", progress=None) == model
     assert list(evaluate(home, "room").ap50) == ["1", "3"]

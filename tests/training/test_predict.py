@@ -175,3 +175,9 @@ def test_the_viewer_marks_each_kind_of_error(modelled):
 def test_the_view_command_adds_a_models_layers(modelled, tmp_path):
     run(modelled, "view", SCENE, "--model", "room", "--no-open", "--out", str(page := tmp_path / "page.html"))
     assert all(f'"group": "{group}"' in page.read_text("utf-8") for group in ("Class", "Predicted", "Errors", "Found"))
+
+
+@pytest.mark.parametrize("name", ["a.png", "a"])
+def test_an_output_of_another_format_is_refused(modelled, scan, tmp_path, name):
+    assert ".ply" in run(modelled, "predict", "room", str(scan.file), "--out", str(tmp_path / name), status=1).stderr
+    assert not (tmp_path / name).exists()

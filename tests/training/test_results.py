@@ -29,7 +29,7 @@ def test_the_presets_own_networks_train_and_evaluate(home):
         home.update("experiments", preset, **{"preset": preset, "epochs": 1, "size_cm": 10} | keys)
         train(home, preset)
         assert 0 <= evaluate(home, preset).mean_miou <= 1
-        for weights in (home.models / preset).glob("weights-*"):
+        for weights in (home.models / preset).glob("*/*.safetensors"):
             weights.unlink()  # each is over 40 MB
 
 

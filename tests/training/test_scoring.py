@@ -1,5 +1,6 @@
 """Scoring a folder of anyone's predictions."""
 
+import json
 import shutil
 
 import numpy as np
@@ -7,8 +8,11 @@ import pytest
 
 from scan2part_core import open_dataset
 from scan2part_core.base.errors import Scan2PartError
-from scan2part_training.runs import evaluate
+from scan2part_core.config.home import Home
+from scan2part_training.runs import evaluate, find_run
 from scan2part_training.scoring import score_folder
+from tests import tiny
+from tests.pipelines.commands import run
 
 
 @pytest.fixture(scope="module")
@@ -29,7 +33,7 @@ def rewrite(file, change):
 
 
 def test_it_equals_evaluate_whatever_the_order_of_rows(modelled, evaluated, folder):
-    want = evaluated[0].model_dump(exclude={"shared_rooms", "recipe"})
+    want = evaluated[0].model_dump(exclude={"recipe"})
     assert want["ap50"]["1"] > 0
     assert score_folder(folder, modelled).model_dump() == want
     for file in folder.glob("*.npz"):
@@ -85,3 +89,23 @@ def test_a_bad_file_is_named_with_its_cause(modelled, folder, change, message):
 def test_evaluate_writes_only_into_an_empty_folder(modelled, folder):
     with pytest.raises(Scan2PartError, match="not empty"):
         evaluate(modelled, "room", out=folder)
+
+
+def test_training_rooms_are_announced_and_refused_in_another_versions_test_split(modelled, folder, tmp_path):
+    trained = find_run(modelled, "room").record
+    told = run(modelled, "score", "scan2part", str(folder), str(modelled.path))
+    assert f"trained on {len(trained.train_rooms)} of these" in told.stderr
+
+    home = Home.at(shutil.copytree(modelled.path, tmp_path / "home"))
+    (home.path / "test.txt").write_text(max(folder.glob("*.npz")).stem)
+    home.update("split", preset="scannet", test_list="test.txt")
+    other, notices = tiny.build(home)[1].version, []
+    with pytest.raises(Scan2PartError, match="trained or validated on"):
+        score_folder(folder, home, version=other, split="test")
+
+    heading = json.loads((folder / "predictions.json").read_text())
+    del heading["model"]  # as another tool writes it
+    (folder / "predictions.json").write_text(json.dumps(heading))
+    with pytest.raises(Scan2PartError, match="trained or validated on"):
+        score_folder(folder, home, version=other, split="test", notify=notices.append)
+    assert f"taken to be trained on version {trained.dataset}" in notices[0]

@@ -131,16 +131,19 @@ def trace(scan: str, part: int, version: str | None, home: "Home", as_json: bool
 @home_option
 @json_option
 def verify(sources: bool, store: bool, home: "Home", as_json: bool) -> None:
-    """Check the sources and the store, and list every fault."""
+    """Check the sources, the store and the training runs, and list every fault."""
     from scan2part_core.upkeep.verify import verify
+    from scan2part_training.runs.storage import verify_runs
 
     with showing_progress() as progress:
         found = verify(home, sources=sources, store=store, progress=progress)
+    runs, damaged = verify_runs(home) if store else (0, [])
+    found.faults += damaged
     if as_json:
-        echo_json(vars(found) | {"faults": [vars(fault) for fault in found.faults]})
+        echo_json(vars(found) | {"runs": runs, "faults": [vars(fault) for fault in found.faults]})
     else:
         click.echo("\n".join(map(str, found.faults)) or "No fault.")
-        read = {name: count for name, count in vars(found).items() if name != "faults"}
+        read = {name: count for name, count in vars(found).items() if name != "faults"} | {"runs": runs}
         click.echo(f"Read {', '.join(f'{name}: {count:,}' for name, count in read.items())}.")
     if found.faults:
         raise click.ClickException(f"bad files: {len(found.faults):,}.")

@@ -44,7 +44,7 @@ class Family(ABC, Generic[Settings, Record]):
     name: str
     """What its records hold as `family`."""
     revision: int
-    """Raise it with any fix that makes earlier weights wrong. Those runs are then out of date, and `train` makes new ones."""
+    """Raise it with any fix that makes earlier weights wrong. `train` then makes new runs."""
     settings: type[Settings]
     record: type[Record]
     scores: type[Scores]

@@ -30,7 +30,7 @@ class BaseExperiment(Section):
         return self.model_dump(mode="json", exclude={"preset", "dataset", "engine", "device"})
 
     def can_continue(self, earlier: "BaseExperiment") -> bool:
-        """Whether training may go on from a checkpoint of `earlier`: these are the same settings, or have more epochs."""
+        """Whether training may go on from a checkpoint of `earlier`: only `epochs` may differ, upward."""
         return self.epochs >= earlier.epochs and self.recipe | {"epochs": earlier.epochs} == earlier.recipe
 
     @property

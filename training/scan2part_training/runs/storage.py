@@ -1,6 +1,6 @@
 """The runs of a home, each in `models/NAME/RUN/`: listing, reading, checking and removing them.
 
-Format 1 kept one model in `models/NAME/` itself, and one interrupted run in `unfinished/`. Both are read where they lie.
+Format 1 kept one model in `models/NAME/` itself, and one interrupted run in `unfinished/`. Both are read in place.
 """
 
 import os

@@ -59,7 +59,7 @@ class VoxelFamily(Family[Experiment, TrainedModel]):
             if writer:
                 writer.add(scene, sample.coords, prediction)
         origin = {"run": seen.run, "shared_rooms": seen.shared_rooms(scans.scenes, request.notify)}
-        return Evaluation(**dict(evaluator.scores()) | origin, recipe=run.record.experiment.recipe)
+        return Evaluation.model_validate(dict(evaluator.scores()) | origin | {"recipe": run.record.experiment.recipe})
 
     def predict(self, run: Run[TrainedModel], scan: RawScan) -> Prediction:
         from scan2part_training.voxels.assembly import load_model
