@@ -1,6 +1,6 @@
 """HTTP, with retries and ranges.
 
-An address may be a credential, so it goes into no message, and no exception of the HTTP client is chained to ours.
+A URL may be a credential, so no message holds one, and no exception of the HTTP client is chained to ours.
 """
 
 import logging
@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import TypeVar
+from urllib.parse import urlsplit
 
 import requests
 import tenacity
@@ -23,6 +24,7 @@ from scan2part_core.io.files import Missing
 Result = TypeVar("Result")
 
 ATTEMPTS = 8
+_FORBIDDEN_ATTEMPTS = 3
 FIRST_WAIT_S = 1.0
 _LONGEST_WAIT_S = 900
 _TIMEOUT_S = (15, 60)
@@ -33,15 +35,19 @@ logging.getLogger("urllib3").setLevel(logging.ERROR)  # below that, it logs addr
 
 
 class HostError(InputError):
-    """A failure that every other file of that host would meet too."""
+    """A failure of the host itself, which stops the whole download."""
 
 
 class RetryableError(Exception):
-    """A failure that another attempt may not meet."""
+    """A failure that may pass, so the request is tried again."""
 
     def __init__(self, cause: str, wait_s: float = 0) -> None:
         super().__init__(cause)
         self.wait_s = wait_s
+
+
+class _Forbidden(RetryableError):
+    """A 403 from the host that checks the credential. It is rarely temporary, so it gets fewer attempts."""
 
 
 class Host:
@@ -59,24 +65,32 @@ class Host:
         return f"{self.label}/{path}" if path else self.label
 
     def get(self, path: str, headers: dict[str, str], take: Callable[[requests.Response], Result]) -> Result:
-        """`take` the answer to a GET, retried on a `RetryableError`. It may change `headers` for the next try."""
+        """GET, and pass the response to `take`, which may change `headers`. A `RetryableError` repeats both."""
         backoff = tenacity.wait_exponential(FIRST_WAIT_S, 60) + tenacity.wait_random(0, FIRST_WAIT_S)
 
         def wait_s(state: tenacity.RetryCallState) -> float:
             asked_s = getattr(state.outcome and state.outcome.exception(), "wait_s", 0)
             return min(max(asked_s, backoff(state)), _LONGEST_WAIT_S)
 
+        def stop(state: tenacity.RetryCallState) -> bool:
+            nonlocal refusals
+            refusals += isinstance(state.outcome and state.outcome.exception(), _Forbidden)
+            return state.attempt_number >= ATTEMPTS or refusals >= _FORBIDDEN_ATTEMPTS
+
+        refusals = 0
         retrying = tenacity.Retrying(
             retry=tenacity.retry_if_exception_type(RetryableError),
-            stop=tenacity.stop_after_attempt(ATTEMPTS),
+            stop=stop,
             wait=wait_s,
             sleep=self._sleep,
             reraise=True,
         )
         try:
             return retrying(self._attempt, path, headers, take)
-        except RetryableError as hiccup:
-            raise HostError(self.name(path), f"{ATTEMPTS} attempts failed; in the last, {hiccup}", _AGAIN) from None
+        except _Forbidden as error:
+            raise HostError(self.name(path), str(error), self._credential_fix) from None
+        except RetryableError as error:
+            raise HostError(self.name(path), f"{ATTEMPTS} attempts failed; in the last, {error}", _AGAIN) from None
 
     def chunks(self, response: requests.Response) -> Iterator[bytes]:
         for chunk in response.iter_content(_CHUNK_BYTES):
@@ -118,8 +132,11 @@ class Host:
                 self._check(path, response)
                 return take(response)
         except (requests.RequestException, HTTPError) as error:
-            kind = type(error)
-        if issubclass(kind, (ValueError, requests.exceptions.SSLError, requests.TooManyRedirects)):
+            kind, untrusted = type(error), "CERTIFICATE_VERIFY_FAILED" in str(error)
+        if untrusted:
+            fix = "if your network inspects HTTPS, set REQUESTS_CA_BUNDLE to a file with its CA certificate"
+            raise HostError(self.name(path), "the server's certificate cannot be verified", fix)
+        if issubclass(kind, (ValueError, requests.TooManyRedirects)):
             fix = f"check {self._access.variable} and your proxy's settings"
             raise HostError(self.name(path), f"it cannot be reached ({kind.__name__})", fix)
         raise RetryableError(f"the connection failed or broke ({kind.__name__})")
@@ -130,9 +147,12 @@ class Host:
 
     def _check(self, path: str, response: requests.Response) -> None:
         status, variable = response.status_code, self._access.variable
-        if status in (401, 403):
-            cause = f"its server does not accept {variable}" if status == 401 else f"{variable} gives no access to it"
-            raise HostError(self.name(path), f"{cause} (HTTP {status})", self._credential_fix)
+        if status == 401:
+            raise HostError(self.name(path), f"its server does not accept {variable} (HTTP 401)", self._credential_fix)
+        if status == 403 and response.history and urlsplit(response.url).netloc != urlsplit(self._url).netloc:
+            raise RetryableError("the CDN that the server redirects to answered HTTP 403")  # each try gets a new link
+        if status == 403:
+            raise _Forbidden(f"{variable} gives no access to it (HTTP 403)")
         if status in (404, 410):
             fix = f"check that {variable} is {self._access.credential}, or add the id to [sources] exclude"
             raise Missing(self.name(path), f"its server does not have it (HTTP {status})", fix)
@@ -174,7 +194,7 @@ class RemoteFile:
 
 
 def validator(response: requests.Response) -> str:
-    """What tells this state of a file from others, if the server says."""
+    """The file's strong ETag, or else its modification time."""
     tag = response.headers.get("ETag", "")
     return tag if tag.startswith('"') else response.headers.get("Last-Modified", "")
 

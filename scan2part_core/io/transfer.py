@@ -93,7 +93,7 @@ class Transfer:
         self.locked = True
 
     def file(self, host: Host, path: str, target: Path, check: Callable[[Path], object], most_bytes: int = 0) -> None:
-        """Fetch a whole file, going on from an earlier attempt. `check` raises `FormatError` if it is unsound."""
+        """Fetch a whole file, resuming an earlier attempt. `check` raises `FormatError` if it is invalid."""
         draft, state = _beside(target, "part"), _beside(target, "state")
 
         def attempt() -> None:
@@ -109,7 +109,7 @@ class Transfer:
                 self._name(draft, target)
 
         if not os.path.lexists(target):
-            _persist(host.name(path), attempt)
+            _retry_damaged(host.name(path), attempt)
 
     def members(self, members: Mapping[str, Member], folder: Path, last: str) -> None:
         """Fetch members to `folder / role`. The role `last` marks the set as whole, so it is written last."""
@@ -174,14 +174,14 @@ def _read_run(members: Mapping[str, Member]) -> Iterator[tuple[str, bytes]]:
         data = None
         with suppress(FormatError):
             data = member.read(read)
-        yield role, _persist(member.name, member.read) if data is None else data
+        yield role, _retry_damaged(member.name, member.read) if data is None else data
 
 
 def _end(member: Member) -> int:
     return member.start + member.entry.span
 
 
-def _persist(name: str, attempt: Callable[[], Result]) -> Result:
+def _retry_damaged(name: str, attempt: Callable[[], Result]) -> Result:
     for _ in range(_TRIES - 1):
         with suppress(FormatError):
             return attempt()
@@ -190,7 +190,7 @@ def _persist(name: str, attempt: Callable[[], Result]) -> Result:
 
 
 def _fetch_rest(host: Host, path: str, draft: Path, state: Path, most_bytes: int) -> None:
-    """Complete `draft`. `state` tells which state of the remote file it is the start of."""
+    """Complete `draft`. `state` holds the ETag of the remote file that it is the start of."""
     headers: dict[str, str] = {}
 
     def ask_for_rest() -> None:

@@ -17,9 +17,9 @@ ACCESS = {
     ),
     "scan2cad": Access(
         "Scan2CAD",
-        "fill in the Terms of Use form linked at https://github.com/skanti/Scan2CAD",
+        "fill in the Terms of Use form linked in the README of https://github.com/skanti/Scan2CAD",
         "SCAN2CAD_URL",
-        "the download link that you are mailed",
+        "the download link in that README",
         "its zip or full_annotations.json",
     ),
     "shapenet": Access(
@@ -38,9 +38,10 @@ ACCESS = {
     ),
     "s3dis": Access(
         "S3DIS v1.2",
-        "fill in the form linked at https://github.com/alexsax/2D-3D-Semantics",
+        "fill in the form at "
+        "https://docs.google.com/forms/d/e/1FAIpQLScDimvNMCGhy_rmBA2gHfDu3naktRm6A8BPwAWWDv-Uhm6Shw/viewform",
         "S3DIS_URL",
-        "the link to Stanford3dDataset_v1.2_Aligned_Version.zip that you are given",
+        "the link to Stanford3dDataset_v1.2_Aligned_Version.zip on the page that the form leads to",
         "Stanford3dDataset_v1.2_Aligned_Version.zip, packed or not,",
     ),
 }

@@ -26,9 +26,12 @@ class Request:
 class Server(ThreadingHTTPServer):
     """Serves `files` with ranges. With `onward`, it wants the token for /datasets, and redirects there."""
 
-    def __init__(self, files, onward=None):
+    def __init__(self, files, onward=None, tls=None):
         super().__init__(("127.0.0.1", 0), _Handler)
+        if tls:
+            self.socket = tls.wrap_socket(self.socket, server_side=True)
         self.files, self.onward, self.requests, self.mishaps = files, onward, [], []
+        self.next_mishap = None  # or a function that gives each request's mishap
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.stalled, self.released, self._lock = threading.Event(), threading.Event(), threading.Lock()
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
@@ -39,6 +42,8 @@ class Server(ThreadingHTTPServer):
 
     def mishap(self, path, body):
         with self._lock:
+            if self.next_mishap:
+                return self.next_mishap()
             for mishap in self.mishaps:
                 if mishap[2] and re.search(mishap[0], path) and mishap[3](body):
                     mishap[2] -= 1
@@ -69,6 +74,8 @@ class _Handler(BaseHTTPRequestHandler):
         if server.onward and self.path.startswith("/datasets/"):
             if self.headers["Authorization"] != f"Bearer {TOKEN}":
                 return self.answer(401)
+            if isinstance(how := server.mishap(self.path, b""), int):
+                return self.answer(how)
             return self.answer(302, {"Location": server.onward.url + self.path})
         if (data := server.files.get(self.path)) is None:
             return self.answer(404)

@@ -1,9 +1,13 @@
 """Servers and connections that misbehave, and a download that is killed."""
 
+import itertools
 import random
+import shutil
+import ssl
 import subprocess
 import sys
 import time
+from contextlib import closing
 
 import pytest
 
@@ -11,7 +15,7 @@ from scan2part_core.base.errors import InputErrors
 from scan2part_core.io import http as host
 from scan2part_core.io import transfer
 from tests import tiny
-from tests.download.hosts import INDEX, LINK, PARTNET, SHAPENET
+from tests.download.hosts import INDEX, LINK, PARTNET, SHAPENET, Server
 from tests.download.running import assert_all_true, download, final_files
 from tests.pipelines.commands import eventually
 from tests.sources import zips
@@ -27,7 +31,7 @@ def large_zip(hosts, local):
     return hosts.files[SCAN2CAD]
 
 
-@pytest.mark.parametrize("how", ["drop", "short", "long", 429, 503])
+@pytest.mark.parametrize("how", ["drop", "short", "long", 403, 429, 503])
 def test_every_file_may_go_wrong_twice(home, hosts, local, how):
     for path in hosts.files:
         for server in (hosts.front, hosts.cdn):
@@ -111,7 +115,7 @@ def test_a_wrong_token_says_what_to_do_at_once(home, hosts, monkeypatch):
 
 
 def test_an_account_that_is_not_approved_is_sent_to_the_form(home, hosts):
-    hosts.cdn.misbehave("ShapeNetCore", 403, times=99)
+    hosts.front.misbehave("ShapeNetCore", 403, times=99)
     output = download(home).output
     assert "HTTP 403" in output and "form at https://huggingface.co/datasets/ShapeNet/ShapeNetCore" in output
 
@@ -153,3 +157,42 @@ def test_a_kill_leaves_no_half_file_or_shape_and_a_rerun_goes_on(home, hosts, lo
     assert download(home).exit_code == 0
     assert (home.path / "sources/partnet/data_v0/101/objs/new-6.obj").stat().st_mtime_ns < started
     assert tiny.build(home)[1].version == local.version
+
+
+def test_a_cdn_that_keeps_refusing_is_not_blamed_on_the_token(home, hosts):
+    hosts.cdn.misbehave("ShapeNetCore", 403, times=99)
+    output = download(home).output
+    assert "CDN" in output and "try again later" in output and "set HF_TOKEN" not in output
+
+
+@pytest.mark.parametrize("failing", ["front", "cdn"])
+def test_a_download_completes_when_one_request_in_fifty_fails(home, hosts, local, failing):
+    failures, requests = [], itertools.count(1)
+
+    def one_in_fifty():
+        if next(requests) % 50:
+            return None
+        failures.append((403, 429, 500, "drop")[len(failures) % 4])
+        return failures[-1]
+
+    getattr(hosts, failing).next_mishap = one_in_fifty
+    meshes = {name for name in zips.tree(local.root) if name.endswith((".ply", ".obj"))}
+    while len(failures) < 4:
+        shutil.rmtree(home.path / "sources", ignore_errors=True)
+        result = download(home)
+        assert result.exit_code == 0, result.output
+        assert meshes <= final_files(home).keys()
+        assert_all_true(home, local)
+
+
+@pytest.mark.skipif(not shutil.which("openssl"), reason="openssl makes the certificate")
+def test_an_unknown_certificate_names_the_variable_that_fixes_it(home, hosts, tmp_path, monkeypatch):
+    key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
+    request = "openssl req -x509 -nodes -newkey rsa:2048 -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
+    subprocess.run([*request.split(), "-keyout", key, "-out", certificate], check=True, capture_output=True)
+    (tls := ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)).load_cert_chain(certificate, key)
+    with closing(Server(hosts.files, tls=tls)) as server:
+        monkeypatch.setenv("SCAN2CAD_URL", f"https://127.0.0.1:{server.server_port}{SCAN2CAD}")
+        assert "REQUESTS_CA_BUNDLE" in download(home, "scan2cad").output
+        monkeypatch.setenv("REQUESTS_CA_BUNDLE", str(certificate))
+        assert download(home, "scan2cad").exit_code == 0
