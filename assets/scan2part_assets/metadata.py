@@ -1,7 +1,6 @@
 """What the UI shows beside an asset. Users' text goes into tables and text, never into Markdown."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any
 
 import dagster as dg
@@ -9,6 +8,7 @@ import pandas as pd
 
 from scan2part_core.base.digest import digest_values
 from scan2part_core.config.home import Home
+from scan2part_core.io.cache import read_cached, write_cached
 from scan2part_core.pictures.charts import data_url
 from scan2part_core.store.tables import SCHEMAS, Table
 
@@ -39,14 +39,8 @@ def of_table(table: Table, shown: pd.DataFrame | None = None) -> dict[str, Any]:
 def chart(home: Home, key: object, draw: Callable[[], bytes]) -> dg.MetadataValue:
     """A picture, drawn only once for each `key`: drawing would double the time of a build with nothing to do."""
     file = home.cache / "charts" / f"{digest_values(key)}.png"
-    png = b""
-    with suppress(OSError):
-        png = file.read_bytes()
-    if not png.endswith(b"IEND\xaeB`\x82"):  # how every whole PNG ends
-        png = draw()
-        with suppress(OSError):
-            file.parent.mkdir(parents=True, exist_ok=True)
-            file.write_bytes(png)
+    if not (png := read_cached(file)):
+        write_cached(file, png := draw())
     return picture(png)
 
 

@@ -9,6 +9,7 @@ from dagster._utils.schedules import is_valid_cron_string  # the only judge of w
 from scan2part_core.base.errors import InputError, Scan2PartError
 from scan2part_core.config.home import Home
 from scan2part_core.config.settings import Settings
+from scan2part_core.io.cache import read_cached, write_cached
 from scan2part_training.catalog import experiment_tables, parse_experiments
 from scan2part_training.voxels.recipes import Experiment
 
@@ -37,10 +38,8 @@ class Outline:
         try:
             outline = cls.of(home, home.settings())
         except Scan2PartError:
-            with suppress(OSError, ValueError, TypeError):
-                return cls(**json.loads(kept.read_bytes()))
+            with suppress(TypeError):
+                return cls(**json.loads(read_cached(kept) or "{}"))
             return cls.of(home, Settings())
-        with suppress(OSError):
-            home.cache.mkdir(exist_ok=True)
-            kept.write_text(json.dumps(asdict(outline)))
+        write_cached(kept, json.dumps(asdict(outline)).encode())
         return outline

@@ -1,4 +1,4 @@
-"""Remembers what was learnt from each source file until its stamp changes, so that an idle build reads none."""
+"""Caches what was read from each source file until its stamp changes, so an unchanged file is never read again."""
 
 import json
 from collections.abc import Callable, Collection, Mapping
@@ -8,11 +8,30 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from scan2part_core.base.digest import digest_bytes, digest_values
-from scan2part_core.base.errors import InputError
+from scan2part_core.base.errors import InputError, Scan2PartError
+from scan2part_core.base.output import write_whole
 from scan2part_core.base.progress import Progress, silent
 from scan2part_core.io.files import Pinned, SourceFile, digest_file, fetch_again, parse_file
 
 Value = TypeVar("Value")
+
+
+def read_cached(file: Path) -> bytes | None:
+    """What `write_cached` wrote under this name; None if the file is missing or differs in any way."""
+    with suppress(OSError):
+        data, _, checksum = file.read_bytes().rpartition(b"\n")
+        if checksum == _checksum(file, data):
+            return data
+    return None
+
+
+def write_cached(file: Path, data: bytes) -> None:
+    with suppress(Scan2PartError):  # a read-only home has no cache
+        write_whole(file, data + b"\n" + _checksum(file, data))
+
+
+def _checksum(file: Path, data: bytes) -> bytes:
+    return digest_values(file.name, digest_bytes(data)).encode()
 
 
 class SourceCache:
@@ -79,12 +98,7 @@ class SourceCache:
         return pinned, list(faults.values())
 
     def _load(self, kind: str) -> dict[str, Any]:
-        try:
-            return dict(json.loads((self.folder / f"{kind}.json").read_bytes()))
-        except (OSError, ValueError, TypeError):
-            return {}
+        return json.loads(read_cached(self.folder / f"{kind}.json") or "{}")
 
     def _save(self, kind: str, facts: dict[str, Any]) -> None:
-        with suppress(OSError):  # a home that is not ours to write
-            self.folder.mkdir(parents=True, exist_ok=True)
-            (self.folder / f"{kind}.json").write_text(json.dumps(facts))
+        write_cached(self.folder / f"{kind}.json", json.dumps(facts).encode())
