@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from scan2part_core.base.errors import Scan2PartError
+from scan2part_core.base.machine import relocate_caches
 
 if TYPE_CHECKING:
     from scan2part_core.dataset.version import Dataset, open_dataset
@@ -30,6 +31,8 @@ _MODULES = {
     "open_dataset": "dataset.version",
     "prune_taxonomy": "labels.taxonomy",
 }
+
+relocate_caches()
 
 
 def __getattr__(name: str) -> Any:

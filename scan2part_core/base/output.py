@@ -1,6 +1,7 @@
 """Files that appear whole or not at all."""
 
 import os
+import secrets
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -15,7 +16,7 @@ def write_whole(file: Path, data: bytes, *, durable: bool = False, place: str = 
     `durable` waits for the disk first, so that a power cut spoils nothing. If the file cannot be written,
     the user is told to choose another `place`.
     """
-    draft = file.with_name(f".{file.name}.{os.getpid()}.partial")
+    draft = file.with_name(f".{file.name}.{secrets.token_hex(4)}.partial")
     with _writing(file, place):
         file.parent.mkdir(parents=True, exist_ok=True)
         try:
@@ -43,7 +44,7 @@ def existing_bytes(file: Path, limit: int) -> bytes | None:
 
 
 def require_empty(folder: Path) -> None:
-    """So that the answers of two models are never scored as one's."""
+    """Refuse a folder that holds anything, so that new output is never mixed with old."""
     with error_context(folder, "choose another folder"):
         if folder.exists() and any(folder.iterdir()):
             raise FormatError("it is not empty")
