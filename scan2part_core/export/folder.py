@@ -59,7 +59,7 @@ def export(
 
 
 def _choose(dataset: Dataset, size_cm: int, sets: Sequence[str], scans: Sequence[str]) -> list[tuple[str, str]]:
-    """Each scan with its set."""
+    """Each scan with its split."""
     splits = dict(zip(dataset.scenes.scene, dataset.scenes.split, strict=True))
     scans = sorted(set(scans or splits))
     for scene in scans:
@@ -70,7 +70,7 @@ def _choose(dataset: Dataset, size_cm: int, sets: Sequence[str], scans: Sequence
 
 
 def _claim(folder: Path, job: Job) -> None:
-    """Write the recipe and the legend, unless the folder has another's."""
+    """Write the recipe and the legend, unless the folder holds another export."""
     record = _json({**asdict(job.recipe), "simulated": job.dataset.simulated})
     if existing_bytes(folder / RECORD, len(record) + 1) not in (None, record):
         cause = f"it holds an export of another version, format, level, size or view, as its {RECORD} says"
@@ -79,11 +79,11 @@ def _claim(folder: Path, job: Job) -> None:
         zip(job.classes, hex_colours(class_colours(len(job.classes))), strict=True), FORMATS[job.recipe.format].first_id
     )
     legend = [{"id": number, "name": name, "colour": colour} for number, (name, colour) in entries]
-    _add(folder, {RECORD: record, LEGEND: _json(legend)})
+    _add(folder, {RECORD: record, LEGEND: _json(legend)} | FORMATS[job.recipe.format].shared_files(job))
 
 
 def _export_scan(job: Job, folder: Path, scan: tuple[str, str]) -> int | None:
-    """How many files were new; None if the format has nothing to say of this scan."""
+    """How many files were new; None if the scan is empty in this format."""
     files = FORMATS[job.recipe.format].files(job, *scan)
     return _add(folder, files) if files else None
 

@@ -23,7 +23,7 @@ _INSTANCES_PER_CLASS = 1000
 
 @dataclass(frozen=True)
 class Recipe:
-    """All that decides an export's bytes. A folder holds the files of one recipe."""
+    """Everything that determines an export's bytes. A folder holds the files of one recipe."""
 
     version: str
     format: str
@@ -76,6 +76,24 @@ def _pointcept(job: Job, scene: str, split: str) -> dict[str, bytes]:
     return {f"{split}/{scene}/{name}.npy": _npy(array[rows]) for name, array in arrays.items()}
 
 
+def _pointcept_config(job: Job) -> dict[str, bytes]:
+    """Pointcept's own configs ignore classes 0 and 1, ScanNet's wall and floor. Here they are parts."""
+    ignored = (-1, len(job.classes) - 1) if job.recipe.view == "scene" else (-1,)
+    literals = (ascii(name).replace("{", r"\x7b") for name in job.classes)  # Pointcept expands {{ ... }} in configs
+    lines = [
+        f"# For Scan2Part version {job.recipe.version}. These lines replace their namesakes in a Pointcept config.",
+        "# Pass segment_ignore_index to InstanceParser, to the model and to InsSegEvaluator.",
+        'dataset_type = "DefaultDataset"',
+        "class_names = [",
+        *(f"    {literal}," for literal in literals),
+        "]",
+        f"num_classes = {len(job.classes)}",
+        "ignore_index = -1",
+        f"segment_ignore_index = {ignored}",
+    ]
+    return {"pointcept_config.py": "\n".join([*lines, ""]).encode()}
+
+
 def _scannet(job: Job, scene: str, split: str) -> dict[str, bytes]:
     voxels = job.voxels(scene)
     rows = rows_at(voxels.coords, job.recipe.size_cm, _source_vertices(job, scene))
@@ -94,7 +112,7 @@ def _scannet(job: Job, scene: str, split: str) -> dict[str, bytes]:
 
 
 def _source_vertices(job: Job, scene: str) -> np.ndarray:
-    """The vertices of the very mesh that the version was built from."""
+    """The vertices of the mesh that the version was built from."""
     fix = f"put back the scan that version {job.recipe.version} was built from, or build again and export that"
     found = {suffix: scannet.find(job.scannet_folder, scene, suffix) for suffix in (scannet.MESH, scannet.LABELS)}
     if not (mesh := found[scannet.MESH]):
@@ -119,13 +137,14 @@ def _lines(numbers: np.ndarray) -> bytes:
 
 @dataclass(frozen=True)
 class Format:
-    files: Callable[[Job, str, str], dict[str, bytes]]  # of a scan in a set, in the order of writing
+    files: Callable[[Job, str, str], dict[str, bytes]]  # of a scan in a split, in the order of writing
     views: tuple[View, ...]  # the default first
     first_id: int = 0
+    shared_files: Callable[[Job], dict[str, bytes]] = lambda job: {}  # written once for the folder
 
 
 FORMATS = {
     "ply": Format(_ply, ("scene", "objects")),
-    "pointcept": Format(_pointcept, ("objects", "scene")),
+    "pointcept": Format(_pointcept, ("objects", "scene"), shared_files=_pointcept_config),
     "scannet": Format(_scannet, ("scene",), first_id=1),
 }

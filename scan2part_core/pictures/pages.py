@@ -25,6 +25,8 @@ def render(template: str, **values: object) -> str:
 def write_page(page: str, path: Path) -> Path:
     """Save a page and return its absolute path. Only an empty file or an earlier page is replaced."""
     path = Path(path).resolve()
+    if path.suffix.lower() not in (".html", ".htm", ""):
+        raise InputError(path, f"the page is HTML, not {path.suffix}", "choose a name that ends in .html")
     if existing_bytes(path, len(_OPENING)) not in (None, b"", _OPENING):
         raise InputError(path, "it exists, and is not a page that scan2part wrote", "choose another name")
     write_whole(path, page.encode(errors="replace"), place="file with --out")

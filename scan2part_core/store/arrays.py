@@ -1,7 +1,7 @@
 """Arrays as a Zarr v3 group, chunked by rows.
 
 Chunks go straight through Blosc, which is eight times as fast as through zarr-python and lets every read be
-checked against the artifact's record. zarr-python reads the result, and the tests hold us to that.
+checked against the artifact's record. zarr-python and xarray read the result.
 """
 
 import json
@@ -20,19 +20,29 @@ blosc.use_threads = False  # the work is spread over scans already, and threads 
 
 
 def chunk_rows(rows: int) -> int:
-    """Chunks are all as long as each other, so the last one needs next to no padding."""
+    """Rows per chunk. They are spread evenly, so the last chunk needs almost no padding."""
     chunks = max(-(-rows // _MOST_ROWS), 1)
     return max(-(-rows // chunks), 1)
 
 
 def put_arrays(
-    store: Store, name: str, arrays: Mapping[str, np.ndarray], attributes: dict[str, Any], meta: dict[str, Any]
+    store: Store,
+    name: str,
+    arrays: Mapping[str, np.ndarray],
+    attributes: dict[str, Any],
+    meta: dict[str, Any],
+    row: str = "row",
 ) -> Record:
-    """Write the group `name`. `attributes` are for whoever opens it; `meta` goes into its record."""
+    """Write the group `name`. `attributes` are for whoever opens it; `meta` goes into its record.
+
+    For xarray, the first dimension is named `row` if all arrays have the same length, and else after each array.
+    """
+    same_length = len({len(array) for array in arrays.values()}) == 1
     files = {"zarr.json": _json(node_type="group", attributes=attributes)}
     for key, array in arrays.items():
         rows = chunk_rows(len(array))
-        files[f"{key}/zarr.json"] = _describe(array, rows)
+        dimensions = [row if same_length else f"{key}_{row}", *(f"{key}_dim{n}" for n in range(1, array.ndim))]
+        files[f"{key}/zarr.json"] = _describe(array, rows, dimensions)
         for number, first in enumerate(range(0, len(array), rows)):
             chunk = np.ascontiguousarray(array[first : first + rows])
             if len(chunk) < rows:
@@ -61,10 +71,11 @@ def _chunk_file(key: str, number: int, dimensions: int) -> str:
     return f"{key}/c.{number}" + ".0" * (dimensions - 1)
 
 
-def _describe(array: np.ndarray, rows: int) -> bytes:
+def _describe(array: np.ndarray, rows: int, dimensions: list[str]) -> bytes:
     return _json(
         node_type="array",
         shape=array.shape,
+        dimension_names=dimensions,
         data_type=array.dtype.name,
         fill_value=0,
         chunk_grid={"name": "regular", "configuration": {"chunk_shape": [rows, *array.shape[1:]]}},

@@ -208,12 +208,12 @@ class Store:
         """fsspec's description of every file of one kind, by its name in the store."""
         self.fs.invalidate_cache()
         strictly = {} if self.remote else {"on_error": _raise_unless_absent}
-        with self._reaching(kind, "listed"):
-            entries = self.fs.find(self._path(kind), detail=True, **strictly)
-            if not entries and "s3" in self.fs.protocol and not self.fs.exists(bucket := self._root.split("/")[0]):
-                raise InputError(
-                    self.url, f"there is no bucket {bucket!r}", "correct [store] url, or create the bucket"
-                )
+        try:
+            with self._reaching(kind, "listed"):
+                entries = self.fs.find(self._path(kind), detail=True, **strictly)
+        except FileNotFoundError:  # a missing folder only lists as empty
+            cause = f"there is no bucket {self._root.partition('/')[0]!r}"
+            raise StoreError(InputError(self.url, cause, "correct [store] url, or create the bucket")) from None
         return {path.removeprefix(self._path("")): entry for path, entry in entries.items()}
 
     def names(self, kind: str) -> list[str]:

@@ -48,7 +48,7 @@ def put_clouds(store: Store, name: str, parsed: Parsed) -> Record:
         arrays |= {f"label_{level}": label.astype(np.int16), f"instance_{level}": instance.astype(np.int32)}
     counts = {level: np.bincount(label[label >= 0]).tolist() for level, (label, _) in parsed.levels.items()}
     about = {"sizes": list(parsed.sizes.items()), "simulated": parsed.simulated, "notes": list(parsed.notes)}
-    return put_arrays(store, name, arrays, about, about | {"counts": counts})
+    return put_arrays(store, name, arrays, about, about | {"counts": counts}, row="point")
 
 
 def read_clouds(store: Store, record: Record, level: str) -> dict[str, Cloud]:

@@ -66,13 +66,16 @@ class Versions:
         """Is the version new? Publications are only ever appended, so a kill cannot lose the latest."""
         if new := not self._manifest_record(manifest.id):
             self.store.put(f"versions/{manifest.id}", {}, asdict(manifest))
-        number = max((int(name[7:15]) for name in self._build_names()), default=0) + 1
-        home_id = Homes(self.store).join() if self.store.home else format_1_home_id(publication.home)
-        self.store.put(f"builds/{number:08}-{home_id}", {}, asdict(publication))
+        self.add_build(publication)
         with suppress(Scan2PartError):  # settings that were broken meanwhile do not undo the build
             for name in self.store.home.named_versions().values() if self.store.home else ():
                 Homes(self.store).hold(self.resolve(name))
         return new
+
+    def add_build(self, publication: Publication) -> None:
+        number = max((int(name[7:15]) for name in self._build_names()), default=0) + 1
+        home_id = Homes(self.store).join() if self.store.home else format_1_home_id(publication.home)
+        self.store.put(f"builds/{number:08}-{home_id}", {}, asdict(publication))
 
     def ids(self) -> list[str]:
         stored = (name.removeprefix("versions/") for name in self.store.names("versions"))
@@ -174,7 +177,7 @@ class Versions:
         self.store.remove_record(f"tags/{tag.lower()}")
 
     def faults(self) -> list[InputError]:
-        """Why it cannot be told which version is the latest, or what a tag names."""
+        """Damage that hides which version is the latest, or which one a tag names."""
         faults, latest, stored = [], self.latest(), self.store.names("versions")
         for entry in self._candidates(own=False):
             if not (publication := self.publication(entry)):

@@ -30,7 +30,7 @@ def put_voxels(
     }
     masks = {"observed": voxels.observed, "voted": voxels.cad_part >= 0, "labelled": voxels.part >= 0}
     counts = {"rows": len(voxels)} | {key: int(np.count_nonzero(mask)) for key, mask in masks.items()}
-    return put_arrays(store, name, voxels.columns(), attributes, counts)
+    return put_arrays(store, name, voxels.columns(), attributes, counts, row="voxel")
 
 
 def read_voxels(store: Store, record: Record, box: Box | None = None) -> tuple[Voxels, list[PlacedPart]]:

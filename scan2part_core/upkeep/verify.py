@@ -9,6 +9,7 @@ from scan2part_core.base.errors import InputError, InputErrors
 from scan2part_core.base.executor import Executor
 from scan2part_core.base.progress import Progress, silent
 from scan2part_core.config.home import Home
+from scan2part_core.config.settings import SOURCES
 from scan2part_core.dataset.version import Dataset
 from scan2part_core.io.cache import SourceCache
 from scan2part_core.io.files import Pinned, fetch_again
@@ -37,7 +38,7 @@ def verify(home: Home, *, sources: bool = True, store: bool = True, progress: Pr
     settings, verified = home.settings(), Verified()
     opened = home.store(settings.store)
     with settings.compute.executor(opened, progress) as executor:
-        if sources:
+        if sources and not _only_reads(home, opened):
             with tempfile.TemporaryDirectory() as nothing_remembered:
                 cache, frames = SourceCache(Path(nothing_remembered), progress), settings.voxels.geometry == "frames"
                 _verify_sources(Sources(home, settings.sources, cache, frames=frames), executor, verified)
@@ -45,6 +46,13 @@ def verify(home: Home, *, sources: bool = True, store: bool = True, progress: Pr
             _verify_store(opened, executor, verified)
     verified.faults = InputErrors(verified.faults).faults
     return verified
+
+
+def _only_reads(home: Home, store: Store) -> bool:
+    """Does the home use a version that was built elsewhere, with no sources of its own? A packed home does."""
+    versions, sources = Versions(store), home.settings().sources
+    folders = [home.resolve(sources.root), *(home.source_folder(sources, source) for source in SOURCES)]
+    return not any(map(Path.exists, folders)) and not versions.latest(own=True) and bool(versions.latest())
 
 
 def _verify_sources(sources: Sources, executor: Executor, verified: Verified) -> None:

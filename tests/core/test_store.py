@@ -1,14 +1,17 @@
 """The store, in a folder and in fsspec's memory."""
 
 import json
+import resource
 
 import numpy as np
 import pandas as pd
 import pytest
+import xarray
 import zarr
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from scan2part_core.base.digest import digest_values
 from scan2part_core.base.errors import Scan2PartError
 from scan2part_core.store.arrays import put_arrays, read_array
 from scan2part_core.store.artifacts import Damaged, Store
@@ -177,3 +180,58 @@ def test_tags_and_prefixes_name_versions(store):
     assert versions.tags() == {"paper-v1": second.id}
     versions.untag("paper-v1")
     assert versions.tags() == {}
+
+
+def test_xarray_opens_voxels_and_arrays_of_different_lengths(store, hall):
+    put_voxels(store, "voxels/hall.zarr", hall, "hall", 2, [])
+    opened = xarray.open_zarr(store.locate("voxels/hall.zarr"), consolidated=False, chunks=None)
+    assert opened.sizes["voxel"] == len(hall)
+    for name, column in hall.columns().items():
+        np.testing.assert_array_equal(opened[name].values, column, strict=True)
+    put_arrays(store, "shapes/a.zarr", {"vertices": np.zeros((4, 3)), "faces": np.zeros((2, 3), int)}, {}, {})
+    assert xarray.open_zarr(store.locate("shapes/a.zarr"), consolidated=False, chunks=None).faces.shape == (2, 3)
+
+
+def test_a_record_under_another_name_is_corrupt(store):
+    store.put("surveys/a", {}, {"voxels": 1})
+    store.fs.pipe(store.locate("surveys/b.json"), store.fs.cat_file(store.locate("surveys/a.json")))
+    assert list(store.whole(["surveys/a", "surveys/b"])) == ["surveys/a"]
+
+
+@pytest.mark.parametrize("format", [1, 2])
+def test_a_manifest_copied_over_another_is_not_served_and_is_published_again(store, format):
+    versions, (first, second) = Versions(store), map(manifest, (1, 2))
+    for made in first, second:
+        versions.publish(made, Publication(made.id, "code"))
+    body = json.loads(store.fs.cat_file(store.locate(f"versions/{first.id}.json")))
+    if format == 1:
+        body |= {"format": 1, "checksum": digest_values({}, body["meta"])}
+    store.fs.pipe(store.locate(f"versions/{second.id}.json"), json.dumps(body).encode())
+    with pytest.raises(Damaged, match=second.id):
+        versions.manifest(second.id)
+    assert versions.ids() == [first.id]
+    assert versions.publish(second, Publication(second.id, "code")) and versions.manifest(second.id) == second
+
+
+def test_deleting_a_tag_leaves_those_with_similar_names(store):
+    (versions := Versions(store)).publish(made := manifest(1), Publication(made.id, "code"))
+    for tag in "base", "base.json", "base.doubt":
+        versions.tag(made.id, tag)
+    versions.untag("base.json")
+    assert set(versions.tags()) == {"base", "base.doubt"}
+
+
+def test_a_tag_that_cannot_be_moved_stays_where_it_was(tmp_path):
+    versions, (first, second) = Versions(Store(str(tmp_path))), map(manifest, (1, 2))
+    for made in first, second:
+        versions.publish(made, Publication(made.id, "code"))
+    versions.tag(first.id, "base")
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (20, before[1]))  # a real write that fails part of the way
+    try:
+        with pytest.raises(Scan2PartError, match="free space"):
+            versions.tag(second.id, "base", move=True)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)
+    assert versions.tags() == {"base": first.id}
+    assert [file.name for file in (tmp_path / "tags").iterdir()] == ["base.json"]

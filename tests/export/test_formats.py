@@ -1,6 +1,7 @@
 """Each format is read back as its users read it, and compared with the boxes that the tiny rooms are made of."""
 
 import json
+import runpy
 
 import numpy as np
 import pytest
@@ -125,3 +126,11 @@ def test_scannet_refuses_other_scans_than_the_versions_and_exports_the_rest(tmp_
         (str(tiny.mesh_file(sources, missing)), "it is missing"),
     ]
     assert {file.stem for file in tmp_path.glob("out/*/*")} == {sound}
+
+
+@pytest.mark.parametrize(("view", "ignored"), [("objects", (-1,)), ("scene", (-1, 2))])
+def test_pointcepts_config_names_the_classes_and_ignores_no_part(built, tmp_path, view, ignored):
+    export(*built, "pointcept", tmp_path, level=1, size_cm=5, view=view, scans=[SCENE])
+    config = runpy.run_path(tmp_path / "pointcept_config.py")
+    assert config["class_names"] == list(legend(tmp_path)) and config["class_names"][:2] == ["Chair", "Table"]
+    assert (config["num_classes"], config["segment_ignore_index"]) == (len(config["class_names"]), ignored)

@@ -1,11 +1,15 @@
 """The store on a real S3 server: MinIO, on the loopback address."""
 
+import os
+import time
+
 import numpy as np
 import pytest
 import s3fs
 import zarr
 
 from scan2part_core import Scan2PartError, open_dataset
+from scan2part_core.store.artifacts import Store
 from tests import tiny
 from tests.pipelines.commands import answer, run
 
@@ -39,3 +43,28 @@ def test_build_read_train_and_gc(tmp_path, bucket, monkeypatch):
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "wrong")
     s3fs.S3FileSystem.clear_instance_cache()
     assert "permissions" in run(home, "versions", status=1).stderr
+
+
+def test_a_file_overwritten_with_as_many_bytes_is_not_reused(bucket):
+    store = Store(bucket)
+    store.put("k/a", {"x": b"right"}, {})
+    time.sleep(1.1)  # S3 keeps whole seconds
+    store.fs.pipe(store.locate("k/a/x"), b"wrong")
+    assert not store.whole(["k/a"])
+
+
+def test_a_mistyped_bucket_and_missing_credentials_are_named(home, bucket, tmp_path, monkeypatch):
+    home.update("store", url="s3://buckte/data")
+    for command in "versions", "build", "gc":
+        assert "no bucket 'buckte'" in run(home, command, status=1).stderr
+    home.update("store", url="s3://my bucket")
+    assert "[store] url" in run(home, "versions", status=1).stderr
+    home.update("store", url=bucket)
+    for name in [name for name in os.environ if name.startswith("AWS_")]:
+        if name not in ("AWS_ENDPOINT_URL", "AWS_EC2_METADATA_DISABLED"):
+            monkeypatch.delenv(name)
+    for name in "AWS_SHARED_CREDENTIALS_FILE", "AWS_CONFIG_FILE", "BOTO_CONFIG":
+        monkeypatch.setenv(name, str(tmp_path / "absent"))
+    s3fs.S3FileSystem.clear_instance_cache()
+    for command in "versions", "build":
+        assert "AWS_ACCESS_KEY_ID" in run(home, command, status=1).stderr

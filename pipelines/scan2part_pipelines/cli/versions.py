@@ -1,12 +1,14 @@
-"""`versions`, `tag`, `diff`, `trace`, `verify` and `gc`."""
+"""`versions`, `tag`, `diff`, `trace`, `verify`, `gc` and `pack`."""
 
 from collections import Counter
 from dataclasses import asdict
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
 from scan2part_pipelines.cli.common import (
+    TypedPath,
     echo_json,
     echo_table,
     home_option,
@@ -47,7 +49,7 @@ def versions(home: "Home", as_json: bool) -> None:
 @click.command()
 @click.argument("name")
 @click.argument("version", required=False)
-@click.option("--move", is_flag=True, help="Take the tag from the version that has it.")
+@click.option("--move", is_flag=True, help="Move the tag from the version that has it now.")
 @click.option("--delete", is_flag=True, help="Remove the tag.")
 @home_option
 def tag(name: str, version: str | None, move: bool, delete: bool, home: "Home") -> None:
@@ -150,7 +152,7 @@ def verify(sources: bool, store: bool, home: "Home", as_json: bool) -> None:
 
 
 @click.command()
-@click.option("--remove", "--yes", is_flag=True, help="Remove it, once no build is running.")
+@click.option("--remove", "--yes", is_flag=True, help="Remove them, once no build is running.")
 @click.option("--forget", multiple=True, metavar="HOME", help="Stop keeping versions for a home that no longer exists.")
 @home_option
 @json_option
@@ -173,3 +175,20 @@ def gc(remove: bool, forget: tuple[str, ...], home: "Home", as_json: bool) -> No
     amount = ", ".join(f"{kind}: {count:,}" for kind, count in {"versions": len(garbage.versions), **kinds}.items())
     amount = f"{size / 1e6:,.1f} MB ({amount})"
     return click.echo(f"Removed {amount}." if remove else f"Nothing is removed yet. --remove frees {amount}.")
+
+
+@click.command()
+@click.argument("version")
+@click.argument("folder", type=TypedPath(file_okay=False, path_type=Path), metavar="DIR")
+@home_option
+@json_option
+def pack(version: str, folder: Path, home: "Home", as_json: bool) -> None:
+    """Copy one version, with its card, into a new home that needs no sources."""
+    from scan2part_core.dataset.version import open_dataset
+    from scan2part_core.upkeep.pack import pack
+
+    with showing_progress() as progress:
+        packed = pack(open_dataset(home, version), folder, progress)
+    if as_json:
+        return echo_json(asdict(packed))
+    return click.echo(f"Packed version {packed.version} ({packed.bytes / 1e6:,.1f} MB) into {packed.path}")
