@@ -12,9 +12,9 @@ _TIE = 1e-9  # squared distances that differ by less are equal
 
 
 def observe(points: np.ndarray, faces: np.ndarray, rgb: np.ndarray, nyu40: np.ndarray) -> list[np.ndarray]:
-    """Sorted keys, signed distances, colours and labels. `points` and the distances are in voxels."""
+    """Sorted keys, signed distances, colours, labels and nearest vertices. `points` and distances are in voxels."""
     # A centre lies half a voxel inside its voxel, so a margin of 0.5 reaches every centre within 1.
-    outputs = [np.int64, np.float32, (np.uint8, 3), np.uint8]
+    outputs = [np.int64, np.float32, (np.uint8, 3), np.uint8, np.int32]
     return over_tiles(_fill, points, faces, 0.5 + _TIE, rgb, nyu40, outputs=outputs)
 
 
@@ -31,6 +31,7 @@ def _fill(
     sdf: np.ndarray,
     rgb: np.ndarray,
     nyu40: np.ndarray,
+    vertex: np.ndarray,
 ) -> int:
     squared, height, winner = np.empty(CELLS), np.empty(CELLS), np.empty(CELLS, np.int32)
     rows = 0
@@ -51,7 +52,11 @@ def _fill(
             for channel in range(3):
                 mixed = u * vertex_rgb[i, channel] + v * vertex_rgb[j, channel] + w * vertex_rgb[k, channel]
                 rgb[rows, channel] = mixed + 0.5
-            nyu40[rows] = vertex_nyu40[i if u >= max(v, w) else j if v >= w else k]
+            heaviest = i if u >= max(v, w) else j if v >= w else k
+            to_a, to_b, to_c = _squared(p, a), _squared(p, b), _squared(p, c)
+            closest = i if to_a <= min(to_b, to_c) else j if to_b <= to_c else k
+            nyu40[rows] = vertex_nyu40[heaviest]
+            vertex[rows] = closest if vertex_nyu40[closest] == nyu40[rows] else heaviest  # never of another class
             rows += 1
     return rows
 
@@ -115,3 +120,8 @@ def _within_one(low: float, high: float) -> tuple[int, int]:
 def _clearer(height: float, than: float) -> bool:
     """Is this plane farther? Of two that are equally far, the one that faces the point wins."""
     return abs(height) + _TIE * (height > 0) > abs(than) + _TIE * (than > 0)
+
+
+@kernel
+def _squared(a: Vector, b: Vector) -> float:
+    return dot(minus(a, b), minus(a, b))

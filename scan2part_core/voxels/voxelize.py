@@ -11,6 +11,7 @@ from scan2part_core.geometry.scan import Scan
 from scan2part_core.geometry.triangles import areas, bounds, kernel
 from scan2part_core.voxels.columns import NYU40_STRUCTURE, Voxels, among
 from scan2part_core.voxels.distance import observe
+from scan2part_core.voxels.point_labels import PointLabels
 from scan2part_core.voxels.reach import reach
 from scan2part_core.voxels.tiles import coords_of
 from scan2part_core.voxels.vote import vote
@@ -44,15 +45,28 @@ def check_limits(mesh: Mesh) -> None:
         raise FormatError(f"its surface of {area_m2:,.0f} m² is past the limit of {limits.AREA_M2:,.0f} m²")
 
 
-def voxelize(scan: Scan, furniture: Furniture, size_cm: int, reach_m: float, mask_structure: bool = True) -> Voxels:
-    """Both meshes must have passed `check_limits`. With `mask_structure`, walls, floors and ceilings take no part."""
+def voxelize(
+    scan: Scan,
+    furniture: Furniture,
+    size_cm: int,
+    reach_m: float,
+    mask_structure: bool = True,
+    labels: PointLabels | None = None,
+) -> Voxels:
+    """Both meshes must have passed `check_limits`. With `mask_structure`, walls, floors and ceilings take no part.
+
+    A voxel's `part` comes from the scan's own `labels` if there are any, and else from the nearest vote.
+    """
     per_m = 100 / size_cm
     scan_points, cad_points = (np.multiply(mesh.vertices, per_m, dtype=float) for mesh in (scan.mesh, furniture.mesh))
-    seen, sdf, rgb, nyu40 = observe(scan_points, scan.mesh.faces, scan.rgb, scan.nyu40)
+    seen, sdf, rgb, nyu40, vertex = observe(scan_points, scan.mesh.faces, scan.rgb, scan.nyu40)
     voted, cad_part = vote(cad_points, furniture.mesh.faces, furniture.face_part)
 
     part, open_to_parts = np.full(len(seen), -1, np.int32), ~among(nyu40, NYU40_STRUCTURE if mask_structure else {})
-    part[open_to_parts] = reach(seen[open_to_parts], voted, cad_part, reach_m * per_m)
+    if labels is None:
+        part[open_to_parts] = reach(seen[open_to_parts], voted, cad_part, reach_m * per_m)
+    else:
+        part[open_to_parts] = labels.at_voxels(seen[open_to_parts], vertex[open_to_parts], size_cm)
 
     keys, in_seen, in_voted = _union(seen, voted)
 
