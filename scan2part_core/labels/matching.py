@@ -39,7 +39,7 @@ _USUAL_NYU40 = {
 _PROBES = 600
 _NEAR_M, _TIE_M = 0.08, 0.02
 # What a claim must explain: a share of the model's area, and a share of the region's surface round the model.
-_LEAST_OF_INSTANCE, _LEAST_OF_CLASS, _LEAST_OF_UNUSUAL = (0.02, 0.15), (0.02, 0.0), (0.2, 0.4)
+_LEAST_OF_INSTANCE, _LEAST_OF_CLASS, _LEAST_OF_UNUSUAL = (0.02, 0.15), (0.02, 0.0), (0.25, 0.6)
 _UNANNOTATED_WEIGHT = 0.3
 _MOST_TAKEN = 0.6
 
@@ -71,6 +71,7 @@ class Candidate:
     shape: PosedShape
     category: str
     rows: np.ndarray  # the scan's points in its box and a margin
+    instance: int = -1  # the scan's instance that it stands for, if that is known
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,7 +90,7 @@ def match(points: ScanPoints, region: np.ndarray, nyu40: np.ndarray, models: Seq
     no region whose surface near it is already explained by another.
     """
     claims = [(number, claim) for number, model in enumerate(models) for claim in _claims(points, region, nyu40, model)]
-    granted: dict[int, int] = {}
+    granted = {number: model.instance + _FIRST_INSTANCE for number, model in enumerate(models) if model.instance >= 0}
     for number, claim in sorted(claims, key=lambda pair: (not pair[1].usual, -pair[1].strength)):
         rivals = [models[other].shape for other, theirs in granted.items() if theirs == claim.region != UNANNOTATED]
         if number not in granted and not _is_taken(points, claim, rivals):

@@ -46,6 +46,7 @@ class PlacedModel:
     samples: PartSamples
     category: str
     scan_from_partnet: np.ndarray
+    instance: int = -1  # the scan's instance that it stands for, if that is known
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,7 +114,7 @@ def _candidate(points: ScanPoints, model: PlacedModel) -> Candidate:
     shape = PosedShape.at(model.samples.oriented, model.samples.area, model.scan_from_partnet)
     low, high = shape.index.box
     rows = points.in_box(shape.local_from_scan, low - _MARGIN_M, high + _MARGIN_M)
-    return Candidate(shape, model.category, rows)
+    return Candidate(shape, model.category, rows, model.instance)
 
 
 def _without_backdrop(points: ScanPoints, rows: np.ndarray, model: Candidate) -> np.ndarray:
