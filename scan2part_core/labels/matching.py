@@ -33,13 +33,13 @@ _USUAL_NYU40 = {
     "Faucet": (34,),
     "Lamp": (35,),
     "Refrigerator": (24,),
-    "StorageFurniture": (3, 10, 14, 15, 17, 32),
-    "Table": (3, 7, 12, 14, 17, 32),
+    "StorageFurniture": (3, 7, 10, 12, 14, 15, 17, 32),
+    "Table": (3, 7, 12, 14, 15, 17, 32),
 }
 _PROBES = 600
 _NEAR_M, _TIE_M = 0.08, 0.02
 # What a claim must explain: a share of the model's area, and a share of the region's surface round the model.
-_LEAST_OF_INSTANCE, _LEAST_OF_CLASS, _LEAST_OF_UNUSUAL = (0.02, 0.15), (0.02, 0.0), (0.25, 0.6)
+_LEAST_OF_INSTANCE, _LEAST_OF_CLASS, _LEAST_OF_UNUSUAL = (0.02, 0.15), (0.02, 0.0), (0.25, 0.75)
 _UNANNOTATED_WEIGHT = 0.3
 _MOST_TAKEN = 0.6
 
