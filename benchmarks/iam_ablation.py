@@ -20,11 +20,13 @@ from scan2part_core.points.prepare import Wanted, prepare
 from scan2part_core.simulate import simulate
 from scan2part_core.store.clouds import Cloud
 from scan2part_training import runs
-from scan2part_training.points.assembly import load_labeller
+from scan2part_training.data.prediction import Prediction
+from scan2part_training.data.sample import Sample
+from scan2part_training.points.assembly import load_predictor
 from scan2part_training.points.blocks import Blocks
-from scan2part_training.points.labelling import Answer, Labeller, assemble
+from scan2part_training.points.inference import BlockOutput, BlockPredictor, assemble
 from scan2part_training.points.recipes import ABLATION, SMALL
-from scan2part_training.points.scoring import Pair, evaluate_clouds
+from scan2part_training.points.scoring import evaluate_clouds
 
 FIGURES = ("ap50", "ap25", "miou", "no beds", "true classes")
 
@@ -36,16 +38,17 @@ def with_sources(home: Home, given: Path | None, scenes: int, seed: int) -> Home
     return home
 
 
-def label(labeller: Labeller, cloud: Cloud) -> tuple[Pair, Pair]:
-    """The model's answer; and that when the network only groups the points, and the truth classifies them."""
-    blocks, known = Blocks(cloud.xyz, cloud.rgb, labeller.network.side_m), cloud.label >= 0
+def label(predictor: BlockPredictor, cloud: Cloud) -> tuple[tuple[Sample, Prediction], ...]:
+    """The model's output; and that when the network only groups the points, and the truth classifies them."""
+    blocks, known = Blocks(cloud.xyz, cloud.rgb, predictor.network.side_m), cloud.label >= 0
 
-    def told(answer: Answer) -> Answer:
-        truth = cloud.label[answer.rows, None] == np.arange(answer.probabilities.shape[1])
-        return answer._replace(probabilities=np.where(known[answer.rows, None], truth, answer.probabilities))
+    def told(output: BlockOutput) -> BlockOutput:
+        truth = cloud.label[output.rows, None] == np.arange(output.probs.shape[1])
+        return output._replace(probs=np.where(known[output.rows, None], truth, output.probs))
 
-    answers = list(labeller.all_answers(blocks))
-    return tuple(Pair.of(cloud, assemble(blocks.xyz, own, labeller.min_sizes)) for own in (answers, map(told, answers)))
+    outputs = list(predictor.all_outputs(blocks))
+    sample = Sample.of_points(cloud.xyz, cloud.rgb, cloud.label, cloud.instance)
+    return tuple((sample, assemble(blocks.xyz, own, predictor.min_sizes)) for own in (outputs, map(told, outputs)))
 
 
 def run(home: Home, unseen: list[Cloud], keys: dict[str, Any]) -> dict[str, float]:
@@ -56,9 +59,9 @@ def run(home: Home, unseen: list[Cloud], keys: dict[str, Any]) -> dict[str, floa
         runs.train(home, name)
         trained = runs.open_model(home, name)
         model = trained.record
-        labeller = load_labeller(trained)
-        both = zip(*(label(labeller, cloud) for cloud in unseen), strict=True)
-        file.write_text(json.dumps([vars(evaluate_clouds(pairs, model.experiment, model.names)) for pairs in both]))
+        predictor = load_predictor(trained)
+        both = zip(*(label(predictor, cloud) for cloud in unseen), strict=True)
+        file.write_text(json.dumps([vars(evaluate_clouds(pairs, model.experiment, model.names)[0]) for pairs in both]))
     found, told = json.loads(file.read_text())
     ap50 = {key: value for key, value in found["per_class"]["ap50"].items() if value is not None}
     print(name, *(f"{key} {100 * value:.0f}," for key, value in ap50.items()), flush=True)

@@ -19,7 +19,7 @@ from scan2part_training.loop.step import Step, adam, make_step
 from scan2part_training.networks.iam import Network
 from scan2part_training.networks.pointnet import SHAPES
 from scan2part_training.points.blocks import Blocks
-from scan2part_training.points.labelling import Labeller
+from scan2part_training.points.inference import BlockPredictor
 from scan2part_training.points.task import InstanceTask, Room, TrainConfig
 
 GPU = torch.cuda.is_available()
@@ -78,8 +78,8 @@ def main() -> None:
     for _ in range(100 * GPU):  # clustering takes as long as the embedding is vague
         for batch in task.epoch(rng)[1]:
             step(batch, 1e-3)
-    label = Labeller(task.model.eval(), POINTS, size, 0.6, [0] * CLASSES)
-    batch_ms = milliseconds(lambda: list(label.answers(scene.blocks, list(range(size)), rng)))
+    label = BlockPredictor(task.model.eval(), POINTS, size, 0.6, [0] * CLASSES)
+    batch_ms = milliseconds(lambda: list(label.outputs(scene.blocks, list(range(size)), rng)))
     print(f"Inference with clustering, {size} blocks at a time: {batch_ms / size:,.2f} ms a block")
     if GPU:
         room_ms = milliseconds(lambda: label(scene.blocks))

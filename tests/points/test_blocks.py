@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from scan2part_training.points.blocks import Blocks, draw
-from scan2part_training.points.labelling import Answer, assemble
+from scan2part_training.points.inference import BlockOutput, assemble
 from scan2part_training.points.merging import Merger
-from scan2part_training.points.results import instance_sizes
+from scan2part_training.points.sizes import instance_sizes
 
 
 def filled(rng, low, high, count):
@@ -30,7 +30,7 @@ def perfect(blocks, label, instance, rng):
     """Each block numbers its clusters its own way."""
     for block in blocks.covering():
         ids, cluster = np.unique(instance[rows := blocks.rows(block)], return_inverse=True)
-        yield Answer(rows, np.eye(4, dtype=np.float32)[label[rows]], rng.permutation(len(ids))[cluster])
+        yield BlockOutput(rows, np.eye(4, dtype=np.float32)[label[rows]], rng.permutation(len(ids))[cluster])
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -39,9 +39,15 @@ def test_perfect_blocks_merge_into_the_150_true_instances(seed):
     xyz, label, instance = long_room(rng)
     blocks = Blocks(xyz, None, 1.0)
     found = assemble(blocks.xyz, perfect(blocks, label, instance, rng), [0] * 4)
-    assert np.array_equal(found.label, label) and found.instance.min() == 0
-    assert len(set(zip(found.instance.tolist(), instance.tolist(), strict=True))) == len(found.confidences) == 150
-    assert np.array_equal(found.instance_labels[found.instance], label) and (found.confidences == 1).all()
+    assert np.array_equal(found.labels["1"], label) and found.instances["1"].min() == 0
+    assert (
+        len(set(zip(found.instances["1"].tolist(), instance.tolist(), strict=True)))
+        == len(found.instance_table("1")[1])
+        == 150
+    )
+    assert (
+        np.array_equal(found.instance_table("1")[0][found.instances["1"]], label) and (found.confidence["1"] == 1).all()
+    )
 
 
 def test_small_instances_and_classes_without_any_are_dropped():
@@ -49,7 +55,7 @@ def test_small_instances_and_classes_without_any_are_dropped():
     xyz, label, instance = long_room(rng)
     blocks, sizes = Blocks(xyz, None, 1.0), instance_sizes(xyz, instance)
     found = assemble(blocks.xyz, perfect(blocks, label, instance, rng), [np.inf, 0, 2 * sizes[2], 0])
-    assert np.array_equal(found.instance < 0, np.isin(label, [0, 2])) and np.array_equal(found.label, label)
+    assert np.array_equal(found.instances["1"] < 0, np.isin(label, [0, 2])) and np.array_equal(found.labels["1"], label)
 
 
 def test_one_wrong_block_does_not_join_what_another_told_apart():

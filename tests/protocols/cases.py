@@ -17,7 +17,7 @@ def score_arrays(protocol, arrays):
         return partnet.semantic(scenes(arrays, "gt", "pred"), int(arrays["num_classes"]))
     if protocol == "s3dis":
         rooms = scenes(arrays, "gt_sem", "gt_ins", "pred_sem", "pred_ins")
-        return s3dis.score((s3dis.Labelling(*room[:2]), s3dis.Labelling(*room[2:])) for room in rooms)
+        return s3dis.score((room[:2], room[2:]) for room in rooms)
     masks = [Masks.of_table(*scene) for scene in scenes(arrays, "masks", "labels", "scores")]
     if protocol == "scannet-instance":
         return scannet.instance((truth, found) for [truth], found in zip(scenes(arrays, "gt"), masks, strict=True))

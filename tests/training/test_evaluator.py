@@ -7,7 +7,8 @@ import pytest
 
 from scan2part_core import prune_taxonomy
 from scan2part_core.labels.paper_classes import paper_taxonomy
-from scan2part_training.data.prediction import Labelling
+from scan2part_training.data.levels import by_level
+from scan2part_training.data.prediction import Prediction
 from scan2part_training.data.sample import Sample
 from scan2part_training.data.tree import Tree
 from scan2part_training.metrics.instance import InstanceEvaluator, average_precision
@@ -33,7 +34,7 @@ def scores_of(labels, instances, answer):
 
 def test_a_tree_has_a_branch_for_each_leaf():
     assert Scans.tree.branches == [BACK, BAR, LEG, TABLE, WALL]
-    assert Scans.tree.things == [2, 3, 4]
+    assert list(map(len, Scans.tree.things.values())) == [2, 3, 4]
 
 
 def test_the_papers_classes_may_have_two_parents_or_no_child():
@@ -53,7 +54,7 @@ def test_label_scores_worked_by_hand():
     truth = [BACK, BACK, LEG, LEG, TABLE, TABLE, WALL, (-1, -1, -1)]
     objects = [[owner] * 3 for owner in (0, 0, 0, 0, 1, 1, -1, -1)]
     given = [BACK, BACK, LEG, (0, 1, 0), TABLE, (1, 2, -1), TABLE, BACK]
-    scores = scores_of(truth, objects, Labelling(np.array(given)))
+    scores = scores_of(truth, objects, Prediction(by_level(np.array(given).T)))
     assert scores.levels["3"].iou == [2 / 3, None, 1 / 2, 1 / 3, 0]
     assert scores.miou == pytest.approx({"1": (1 + 2 / 3) / 3, "2": (2 + 2 / 3) / 4, "3": 1.5 / 4})
     assert scores.mean_miou == pytest.approx((5 / 9 + 2 / 3 + 3 / 8) / 3)
@@ -65,8 +66,8 @@ def test_label_scores_worked_by_hand():
 
 def test_the_authors_precision_forgives_wrong_classes_and_merged_legs():
     truth, instances = [LEG] * 6 + [BACK] * 2, [(0, 0, leg // 2) for leg in range(6)] + [(0, 1, 3)] * 2
-    clusters = {2: np.array([0, 0, 0, 0, 0, 1, 2, 2])}
-    scores = scores_of(truth, instances, Labelling(np.array([BAR] * 8), clusters, {2: np.ones(8)}))
+    clusters = {"3": np.array([0, 0, 0, 0, 0, 1, 2, 2])}
+    scores = scores_of(truth, instances, Prediction(by_level(np.array([BAR] * 8).T), clusters, {"3": np.ones(8)}))
     assert scores.ap50 == {"3": 0}
     assert scores.instances["3"].true_instances == [1, 0, 3, 0]
     assert scores.authors.precision_given_true_classes == {"3": [1, None, 1, None]}  # cluster 1 is under a quarter

@@ -29,7 +29,7 @@ EVEN = (1, 1, 1)
 
 
 def decoded(hierarchy, *probs):
-    logits = {level: torch.tensor([values]).log() for level, values in enumerate(probs)}
+    logits = {level: torch.tensor([values]).log() for level, values in zip("123", probs, strict=True)}
     return Classifier(1, TREE, EVEN, hierarchy), logits
 
 

@@ -14,7 +14,7 @@ from scan2part_core.config.home import Home
 from scan2part_core.io.ply_writer import ply_bytes
 from scan2part_core.pictures.scan_view import Answers, answer_layers
 from scan2part_training.data.inspection import check_pose, has_floor
-from scan2part_training.data.prediction import Labelling
+from scan2part_training.data.prediction import Prediction
 from scan2part_training.data.raw_scan import as_sample, read_raw_scan
 from scan2part_training.data.scans import ScanSet
 from scan2part_training.runs import predict, train
@@ -79,16 +79,17 @@ def test_tiles_cover_every_voxel_and_cut_no_instance(scan, monkeypatch):
     def stripes(tile):
         sizes.append(len(tile))
         patch = (tile.coords[:, 0] + 20) // 4 * 100 + (tile.coords[:, 1] + 20) // 4
-        return Labelling(tile.coords + 20, {0: np.unique(patch, return_inverse=True)[1]})
+        return Prediction({"1": tile.coords[:, 0] + 20}, {"1": np.unique(patch, return_inverse=True)[1]}, {"1": patch})
 
     whole = stripes(sample)
     monkeypatch.setattr(new_scan, "TILE_VOXELS", len(sample) // 6)
     tiled = new_scan.label_in_tiles(sample, stripes, margin=4)
     assert len(sizes) > 6
     assert max(sizes[1:]) < len(sample) * 0.7
-    assert np.array_equal(tiled.labels, whole.labels)
-    pairs = set(zip(tiled.instances[0], whole.instances[0], strict=True))
-    assert len(pairs) == len(set(whole.instances[0])) == len(set(tiled.instances[0]) - {-1})
+    assert np.array_equal(tiled.labels["1"], whole.labels["1"])
+    assert np.array_equal(tiled.confidence["1"], whole.confidence["1"])
+    pairs = set(zip(tiled.instances["1"], whole.instances["1"], strict=True))
+    assert len(pairs) == len(set(whole.instances["1"])) == len(set(tiled.instances["1"]) - {-1})
 
 
 def turned(axis, degrees):

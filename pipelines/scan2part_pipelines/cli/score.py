@@ -62,7 +62,7 @@ def score(protocol: str, predictions: Path, truths: Path, classes: int | None, a
     means = list(metrics)[: list(metrics).index("classes")]
     click.echo()
     return echo_scores(
-        [["files", *means], [f"{metrics['files']:,}{' (partial)' * bool(missing)}", *map(metrics.get, means)]]
+        [["files", *means], [f"{metrics['files']:,}{' (partial)' if missing else ''}", *map(metrics.get, means)]]
     )
 
 

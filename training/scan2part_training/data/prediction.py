@@ -1,30 +1,50 @@
-"""The labels that a model gives the points of a scan."""
+"""What a model says of the voxels, points or vertices of one scan."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
 
+from scan2part_training.data.grouping import majority_labels, renumber
+from scan2part_training.data.levels import Level
+from scan2part_training.data.sample import Sample
+
 
 @dataclass(frozen=True, eq=False)
 class Prediction:
-    """Each mapping is by level: "1", "2", ..."""
+    """Each array is (N,). A level that the model does not predict is absent."""
 
-    classes: dict[str, list[str]]
-    labels: dict[str, np.ndarray]
-    """int32 (V,): an index into the level's classes, or -1 for background."""
-    instances: dict[str, np.ndarray]
-    """int32 (V,), counted from 0, or -1. A level whose instances the model does not tell apart is absent."""
+    labels: dict[Level, np.ndarray]
+    """An index into the level's classes, or -1 for none."""
+    instances: dict[Level, np.ndarray] = field(default_factory=dict)
+    """Counted from 0, or -1 for none."""
+    confidence: dict[Level, np.ndarray] = field(default_factory=dict)
+    """float32: that of the point's instance, or 0."""
+    classes: dict[Level, list[str]] = field(default_factory=dict)
+    """The names of the classes, in a prediction for a new scan."""
+    given_true_parent: dict[Level, np.ndarray] = field(default_factory=dict)
+    """A top-down model's labels when it is told the true class one level up."""
+
+    def instance_table(self, level: Level) -> tuple[np.ndarray, np.ndarray]:
+        """Each instance's class, which is that of most of its points, and its confidence."""
+        ids = self.instances[level]
+        labels = majority_labels(ids, self.labels[level])
+        confidence = np.zeros(len(labels) + 1, np.float32)
+        confidence[ids] = self.confidence[level]
+        return labels, confidence[:-1]
+
+    def at_vertices(self, rows: np.ndarray, classes: dict[Level, list[str]]) -> "Prediction":
+        """Carry it to vertices, each of which names a row, or N for none. Labels beyond `classes` are background."""
+        found = Prediction({}, classes=classes)
+        for level, names in classes.items():
+            labels = np.append(self.labels[level], -1)[rows]
+            found.labels[level] = labels = np.where(labels < len(names), labels, -1).astype(np.int32)
+            if level in self.instances:
+                ids = renumber(np.where(labels >= 0, np.append(self.instances[level], -1)[rows], -1))
+                found.instances[level] = ids
+                found.confidence[level] = np.append(self.confidence[level], 0)[rows].astype(np.float32) * (ids >= 0)
+        return found
 
 
-@dataclass(frozen=True)
-class Labelling:
-    """What a model says of one scan's voxels. Levels count from 0."""
-
-    labels: np.ndarray
-    """int (N, levels): a class, or -1 for none."""
-    instances: dict[int, np.ndarray] = field(default_factory=dict)
-    """int (N,) for each level that has them; -1 for none."""
-    confidence: dict[int, np.ndarray] = field(default_factory=dict)
-    """float32 (N,) for the same levels: that of the voxel's instance."""
-    given_true_parent: np.ndarray | None = None
-    """Like `labels`: a top-down model's answers when it is told the true class one level up."""
+Model = Callable[[Sample], Prediction]
+"""A trained model, of voxels or of points."""

@@ -11,13 +11,26 @@ from scan2part_training.data.grouping import renumber
 @dataclass(frozen=True)
 class Sample:
     coords: np.ndarray
-    """int32 (N, 3), distinct."""
+    """(N, 3): distinct int32 voxel indices, or the positions of points in metres."""
     features: np.ndarray
-    """float32 (N, channels)."""
+    """(N, channels): float32 for voxels; for points, uint8 RGB or no channel."""
     labels: np.ndarray
     """int16 (N, levels): a class, or -1 to ignore the voxel at that level."""
     instances: np.ndarray
     """int32 (N, levels): counted from 0 within the scan; -1 for none."""
+
+    @classmethod
+    def of_points(
+        cls,
+        xyz: np.ndarray,
+        rgb: np.ndarray | None,
+        label: np.ndarray | None = None,
+        instance: np.ndarray | None = None,
+    ) -> "Sample":
+        """A cloud, with its truth at the one level that a model of points learns, if that is known."""
+        unknown = np.broadcast_to(np.int32(-1), len(xyz))
+        label, instance = (unknown if values is None else values for values in (label, instance))
+        return cls(xyz, np.empty((len(xyz), 0), np.uint8) if rgb is None else rgb, label[:, None], instance[:, None])
 
     def __len__(self) -> int:
         return len(self.coords)

@@ -1,4 +1,4 @@
-"""One set of a dataset version, as samples. No torch is needed."""
+"""One set of a dataset version, as samples."""
 
 import numpy as np
 

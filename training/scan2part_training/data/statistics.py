@@ -1,10 +1,12 @@
 """What one pass over the training samples finds."""
 
 from collections.abc import Iterable, Sequence
+from itertools import combinations
 
 import numpy as np
 
 from scan2part_training.data.grouping import instance_means, known_pair_counts, majority_labels
+from scan2part_training.data.levels import Level, by_level, column
 from scan2part_training.data.sample import Sample
 
 
@@ -12,27 +14,27 @@ class Statistics:
     """One pass over the training samples: their sizes and classes. It keeps as many in memory as it may."""
 
     def __init__(self, samples: Iterable[Sample], classes: Sequence[int], keep_bytes: int = 4 << 30) -> None:
-        levels = range(len(classes))
-        self.classes, self.sizes, self.kept = list(classes), list[int](), dict[int, Sample]()
+        self.classes = size = by_level(classes)
+        self.sizes, self.kept = list[int](), dict[int, Sample]()
         self.usable: list[int] = []
         """The samples that have a labelled voxel."""
-        self.counts = [np.zeros(count, np.int64) for count in classes]
-        self.together = {(a, b): np.zeros((classes[a], classes[b]), np.int64) for a in levels for b in levels if a < b}
+        self.counts = by_level(np.zeros(count, np.int64) for count in classes)
+        self.together = {(a, b): np.zeros((size[a], size[b]), np.int64) for a, b in combinations(size, 2)}
         """Voxels by their classes at two levels."""
         self._instances = [np.zeros((count, 3)) for count in classes]
         for index, sample in enumerate(samples):
             self.sizes.append(len(sample))
             if (sample.labels >= 0).any():
                 self.usable.append(index)
-                self._count(sample.labels.T.astype(np.int64))
+                self._count(by_level(sample.labels.T.astype(np.int64)))
                 self._measure(sample)
                 keep_bytes -= sample.nbytes
                 if keep_bytes >= 0:
                     self.kept[index] = sample
 
-    def _count(self, labels: np.ndarray) -> None:
-        for counts, level in zip(self.counts, labels, strict=True):
-            counts += np.bincount(level[level >= 0], minlength=len(counts))
+    def _count(self, labels: dict[Level, np.ndarray]) -> None:
+        for level, counts in self.counts.items():
+            counts += np.bincount(labels[level][labels[level] >= 0], minlength=len(counts))
         for (a, b), table in self.together.items():
             table += known_pair_counts(labels[a], labels[b], table.shape)
 
@@ -43,12 +45,12 @@ class Statistics:
             voxels, classes = np.bincount(ids + 1, minlength=1)[1:], majority_labels(ids, labels)
             np.add.at(totals, classes[classes >= 0], np.column_stack([voxels > 0, voxels, radii])[classes >= 0])
 
-    def typical_instances(self, level: int) -> np.ndarray:
+    def typical_instances(self, level: Level) -> np.ndarray:
         """(classes, 2): the mean voxel count and radius, in voxels, of each class's instances; at least 1."""
-        totals = self._instances[level]
+        totals = self._instances[column(level)]
         return (totals[:, 1:] / totals[:, :1].clip(1)).clip(1)
 
-    def likeliest(self, source: int, target: int) -> np.ndarray:
+    def likeliest(self, source: Level, target: Level) -> np.ndarray:
         """For each class of level `source`, the class that most of its voxels have at level `target`."""
         if source == target:
             return np.arange(self.classes[source])

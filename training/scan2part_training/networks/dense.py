@@ -7,6 +7,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from scan2part_training.engines.interface import Engine
+from scan2part_training.engines.rows import Rows
+from scan2part_training.networks.backbone import Backbone
+
 
 class DenseBlock(nn.Module):
     """A convolution, and two more as its residual."""
@@ -23,19 +27,23 @@ class DenseBlock(nn.Module):
         return F.elu(x + self.layers[2](F.elu(self.layers[1](x))))
 
 
-class DenseUNet(nn.Module):
-    """Sees each scan as cubes of `side` voxels. One more input channel tells observed voxels from empty ones."""
+class DenseUNet(Backbone):
+    """Sees each scan as cubes of `cube_side` voxels. One more input channel tells observed voxels from empty ones."""
 
-    depth = 1
+    sparse = False
+    settings = ("cube_side",)
     CUBES_AT_ONCE = 4
 
-    def __init__(self, channels: int, side: int = 64, widths: Sequence[int] = (32, 64, 128, 256, 512)) -> None:
+    def __init__(self, channels: int, cube_side: int = 64, widths: Sequence[int] = (32, 64, 128, 256, 512)) -> None:
         super().__init__()
-        self.side, self.features = side, widths[0]
+        self.side, self.out_channels = cube_side, widths[0]
         rising = list(pairwise(widths[::-1]))
         self.down = nn.ModuleList(DenseBlock(*pair) for pair in pairwise([channels + 1, *widths]))
         self.widen = nn.ModuleList(nn.ConvTranspose3d(*pair, 3, 2, padding=1, output_padding=1) for pair in rising)
         self.up = nn.ModuleList(DenseBlock(fine, fine) for _, fine in rising)
+
+    def encode(self, rows: Rows, engine: Engine) -> Tensor:
+        return self(rows.features, rows.scan, rows.coords)
 
     def forward(self, x: Tensor, scan: Tensor, coords: Tensor) -> Tensor:
         """Channels (N, channels) of the voxels at `coords` (N, 3) of each `scan` (N,) to features (N, widths[0])."""
@@ -44,7 +52,7 @@ class DenseUNet(nn.Module):
         coords = coords - corners[scan]
         shifts = torch.tensor([0, 16, 32], device=x.device)
         cubes, cube = ((coords // self.side << shifts).sum(1) + (scan << 48)).unique(return_inverse=True)
-        x, out = F.pad(x, (0, 1), value=1), x.new_zeros(len(x), self.features)
+        x, out = F.pad(x, (0, 1), value=1), x.new_zeros(len(x), self.out_channels)
         for first in range(0, len(cubes), self.CUBES_AT_ONCE):
             count = min(self.CUBES_AT_ONCE, len(cubes) - first)
             rows = ((cube >= first) & (cube < first + count)).nonzero()[:, 0]

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from scan2part_training.engines.point_operators import Operators
 from scan2part_training.engines.point_operators.plain import gather
-from scan2part_training.networks.pointnet import Decoder, Encoder, Shape, build_levels, head
+from scan2part_training.networks.pointnet import Decoder, Encoder, Shape, build_stages, head
 
 FEATURES = 9
 """Position in the block, colour, and position in the room."""
@@ -39,18 +39,18 @@ class Network(nn.Module):
     def forward(self, inputs: Tensor) -> Output:
         """`inputs` is float32 (B, N, 9)."""
         points, operators, boxes = inputs[..., :3].contiguous(), self.operators, None
-        levels = build_levels(points, self.shape, operators)
-        encoded = self.encoder(inputs, levels)
-        semantic = self.semantic(encoded, levels, operators)
+        stages = build_stages(points, self.shape, operators)
+        encoded = self.encoder(inputs, stages)
+        semantic = self.semantic(encoded, stages, operators)
         if self.reach:
-            offsets, bottleneck = self.reach(semantic), levels[-1]
+            offsets, bottleneck = self.reach(semantic), stages[-1]
             by_axis = offsets.unflatten(2, (3, REPRESENTATIVES))
             boxes = points[:, :, None] + torch.stack([by_axis.min(3).values, by_axis.max(3).values], 2)
             theirs = gather(offsets, bottleneck.rows).unflatten(2, (3, REPRESENTATIVES)).mT
             representatives = (bottleneck.points[:, :, None] + theirs).flatten(1, 2)
             found = operators.three_interpolate(encoded[-1], *operators.neighbours(bottleneck.points, representatives))
             encoded[-1] = encoded[-1] + found.unflatten(1, (-1, REPRESENTATIVES)).mean(2)
-        embedding = self.embed(self.instance(encoded, levels, operators))
+        embedding = self.embed(self.instance(encoded, stages, operators))
         if self.geometry and boxes is not None:
             embedding = torch.cat([embedding, self.centroids(boxes)], 2)
         return Output(self.classify(semantic), embedding, boxes)

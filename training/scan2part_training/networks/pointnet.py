@@ -17,13 +17,13 @@ Widths = tuple[int, ...]
 
 @dataclass(frozen=True)
 class Shape:
-    """Each tuple has an entry for each level, the finest first."""
+    """Each tuple has an entry for each stage, the finest first."""
 
     centres: tuple[int, ...]
     radii_m: tuple[float, ...]
     group: int
     down: tuple[Widths, ...]
-    up: tuple[Widths, ...]  # from a level back to its input
+    up: tuple[Widths, ...]  # from a stage back to its input
     dropout: float
 
 
@@ -47,8 +47,8 @@ SHAPES = {
 }
 
 
-class Level(NamedTuple):
-    """The geometry between a level's centres and the finer points that they are taken from."""
+class Stage(NamedTuple):
+    """The geometry between a stage's centres and the finer points that they are taken from."""
 
     points: Tensor  # (B, S, 3)
     rows: Tensor  # (B, S): which input points they are
@@ -58,18 +58,18 @@ class Level(NamedTuple):
 
 
 @torch.no_grad()
-def build_levels(points: Tensor, shape: Shape, operators: Operators) -> list[Level]:
+def build_stages(points: Tensor, shape: Shape, operators: Operators) -> list[Stage]:
     """All the searches, once for the encoder and both decoders."""
-    levels: list[Level] = []
+    stages: list[Stage] = []
     for count, radius_m in zip(shape.centres, shape.radii_m, strict=True):
         taken = operators.farthest(points, count)
         centres = gather(points, taken)
         members = operators.ball(points, centres, radius_m, shape.group)
-        rows = levels[-1].rows.gather(1, taken) if levels else taken
+        rows = stages[-1].rows.gather(1, taken) if stages else taken
         offsets = gather(points, members) - centres[:, :, None]
-        levels.append(Level(centres, rows, members, offsets, operators.neighbours(centres, points)))
+        stages.append(Stage(centres, rows, members, offsets, operators.neighbours(centres, points)))
         points = centres
-    return levels
+    return stages
 
 
 class Layers(nn.Sequential):
@@ -95,8 +95,8 @@ class Abstraction(nn.Module):
         )
         self.layers, self.radius_m = Layers(widths), radius_m
 
-    def forward(self, features: Tensor, level: Level) -> Tensor:
-        grouped = gather(self.of_features(features), level.members) + self.of_offsets(level.offsets / self.radius_m)
+    def forward(self, features: Tensor, stage: Stage) -> Tensor:
+        grouped = gather(self.of_features(features), stage.members) + self.of_offsets(stage.offsets / self.radius_m)
         image = self.layers(grouped).permute(0, 3, 1, 2)  # pooling an image is faster than `max` over an inner axis
         return F.max_pool2d(image, (1, image.shape[3]))[..., 0].mT
 
@@ -109,8 +109,8 @@ class Propagation(nn.Module):
         self.of_coarse, self.of_skip = nn.Linear(coarse, widths[0], bias=False), nn.Linear(skip, widths[0], bias=False)
         self.layers = Layers(widths)
 
-    def forward(self, coarse: Tensor, skip: Tensor, level: Level, operators: Operators) -> Tensor:
-        return self.layers(operators.three_interpolate(self.of_coarse(coarse), *level.neighbours) + self.of_skip(skip))
+    def forward(self, coarse: Tensor, skip: Tensor, stage: Stage, operators: Operators) -> Tensor:
+        return self.layers(operators.three_interpolate(self.of_coarse(coarse), *stage.neighbours) + self.of_skip(skip))
 
 
 class Encoder(nn.Module):
@@ -119,11 +119,11 @@ class Encoder(nn.Module):
         self.widths = [inputs, *(widths[-1] for widths in shape.down)]
         self.steps = nn.ModuleList(map(Abstraction, self.widths, shape.down, shape.radii_m))
 
-    def forward(self, features: Tensor, levels: Sequence[Level]) -> list[Tensor]:
-        """The features of the input and of each level."""
+    def forward(self, features: Tensor, stages: Sequence[Stage]) -> list[Tensor]:
+        """The features of the input and of each stage."""
         found = [features]
-        for step, level in zip(self.steps, levels, strict=True):
-            found.append(step(found[-1], level))
+        for step, stage in zip(self.steps, stages, strict=True):
+            found.append(step(found[-1], stage))
         return found
 
 
@@ -133,10 +133,10 @@ class Decoder(nn.Module):
         coarse = [*(widths[-1] for widths in shape.up[1:]), skips[-1]]
         self.steps = nn.ModuleList(map(Propagation, coarse, skips, shape.up))
 
-    def forward(self, encoded: Sequence[Tensor], levels: Sequence[Level], operators: Operators) -> Tensor:
+    def forward(self, encoded: Sequence[Tensor], stages: Sequence[Stage], operators: Operators) -> Tensor:
         features = encoded[-1]
-        for at in reversed(range(len(levels))):
-            features = self.steps[at](features, encoded[at], levels[at], operators)
+        for at in reversed(range(len(stages))):
+            features = self.steps[at](features, encoded[at], stages[at], operators)
         return features
 
 

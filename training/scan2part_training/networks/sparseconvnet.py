@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from scan2part_training.engines.interface import SIDES, Grid, Kind
+from scan2part_training.networks.backbone import Backbone
 
 
 def _kernel(width_in: int, width: int, kind: Kind) -> nn.Parameter:
@@ -26,12 +27,12 @@ class NormConv(nn.Module):
         return grid.conv(grid.norm(x, self.bn, self.level + (self.kind == "up")), self.kernel, self.kind, self.level)
 
 
-class SparseConvNet(nn.Module):
+class SparseConvNet(Backbone):
     """Input channels (rows, channels) to features (rows, widths[0]), with no residuals and no biases."""
 
     def __init__(self, channels: int, widths: Sequence[int] = range(32, 225, 32)) -> None:
         super().__init__()
-        self.depth, self.features = len(widths), widths[0]
+        self.depth, self.out_channels = len(widths), widths[0]
         steps = list(enumerate(pairwise(widths)))
         self.stem = _kernel(channels, widths[0], "same")
         self.first = nn.ModuleList(NormConv(width, width, "same", level) for level, width in enumerate(widths))

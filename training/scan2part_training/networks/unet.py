@@ -9,6 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from scan2part_training.engines.interface import SIDES, Grid, Kind
+from scan2part_training.networks.backbone import Backbone
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,6 @@ class UNetShape:
 
 RES16UNET34C = UNetShape(32, widths=(32, 64, 128, 256, 256, 128, 96, 96), blocks=(2, 3, 4, 6, 2, 2, 2, 2))
 SMALL = UNetShape(16, widths=(32, 48, 64, 96, 64, 48, 32, 32), blocks=(1, 1, 1, 1, 1, 1, 1, 0))
-SHAPES = {"res16unet34c": RES16UNET34C, "small": SMALL}
 
 
 class Linear(nn.Linear):
@@ -79,12 +79,12 @@ class Stage(nn.Module):
         return x
 
 
-class UNet(nn.Module):
+class UNet(Backbone):
     """Input channels (rows, channels) to features (rows, shape.features), on a grid of `depth` levels."""
 
     def __init__(self, channels: int, shape: UNetShape = RES16UNET34C) -> None:
         super().__init__()
-        self.depth, self.features = len(shape.widths) // 2 + 1, shape.features
+        self.depth, self.out_channels = len(shape.widths) // 2 + 1, shape.features
         self.stem = ConvNorm(channels, shape.stem, shape.stem_kind, 0)
         self.stages = nn.ModuleList()
         width_in, skips = shape.stem, []
@@ -108,6 +108,13 @@ class UNet(nn.Module):
             else:
                 x = stage(x, grid, skips.pop())
         return self.final(x)
+
+
+class SmallUNet(UNet):
+    """1.5 million parameters, for a CPU."""
+
+    def __init__(self, channels: int) -> None:
+        super().__init__(channels, SMALL)
 
 
 def from_minkowski(state: Mapping[str, Tensor]) -> dict[str, Tensor]:

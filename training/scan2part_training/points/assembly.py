@@ -8,6 +8,8 @@ import torch
 from scan2part_core.base.errors import Scan2PartError
 from scan2part_core.base.progress import Progress
 from scan2part_core.config.home import Home
+from scan2part_training.data.prediction import Model, Prediction
+from scan2part_training.data.sample import Sample
 from scan2part_training.engines import open_engine
 from scan2part_training.engines.point_operators import open_operators
 from scan2part_training.experiment.fitting import fit_run
@@ -17,43 +19,45 @@ from scan2part_training.networks.iam import Network
 from scan2part_training.networks.pointnet import SHAPES
 from scan2part_training.points import data
 from scan2part_training.points.blocks import MIN_POINTS, Blocks
-from scan2part_training.points.labelling import Labeller
+from scan2part_training.points.inference import BlockPredictor
 from scan2part_training.points.recipes import PointExperiment
 from scan2part_training.points.record import PointModel
-from scan2part_training.points.results import Label, Labelled, instance_sizes
-from scan2part_training.points.scoring import Pair, evaluate_clouds
+from scan2part_training.points.scoring import evaluate_clouds, validation_scores
+from scan2part_training.points.sizes import instance_sizes
 from scan2part_training.points.task import HalvingSchedule, InstanceTask, Room, TrainConfig
 
 
-def load_model(run: Run[PointModel]) -> Label:
-    return _as_function(load_labeller(run), run.record.experiment)
+def load_model(run: Run[PointModel]) -> Model:
+    return _as_function(load_predictor(run), run.record.experiment)
 
 
-def load_labeller(run: Run[PointModel]) -> Labeller:
+def load_predictor(run: Run[PointModel]) -> BlockPredictor:
     network = _new_network(run.record)
     network.load_state_dict(load_tensors(run.weights)[0])
-    return _labeller(run.record, network.eval())
+    return _predictor(run.record, network.eval())
 
 
 def train_model(home: Home, run: Run[PointModel], progress: Progress) -> Run[PointModel]:
     """The training rooms stay in memory, at 25 bytes a point."""
     model = run.record
-    settings, store, level = model.experiment, home.store(), str(model.experiment.level)
+    settings, store, level = model.experiment, home.store(), model.experiment.predicted_level
     points, rooms = data.open_points(home, settings, model.dataset, progress), []
     for done, (_, cloud) in enumerate(points.clouds(store, model.train_rooms, level), 1):
         if len(cloud):
             rooms.append(Room(_blocks(settings, cloud.xyz, cloud.rgb), cloud.label, cloud.instance))
         progress("Reading training points", done, len(model.train_rooms))
-    val = [cloud for _, cloud in points.clouds(store, model.val_rooms, level)]
+    val = [
+        Sample.of_points(cloud.xyz, cloud.rgb, cloud.label, cloud.instance)
+        for _, cloud in points.clouds(store, model.val_rooms, level)
+    ]
 
     torch.manual_seed(settings.seed)
     model = model.model_copy(update={"mean_sizes": _mean_sizes(rooms, len(model.names))})
-    label = _as_function(_labeller(model, network := _new_network(model)), settings)
+    predict = _as_function(_predictor(model, network := _new_network(model)), settings)
 
     def validate() -> dict[str, float]:
-        return evaluate_clouds(
-            (Pair.of(cloud, label(cloud.xyz, cloud.rgb)) for cloud in val), settings, model.names
-        ).curves()
+        pairs = ((sample, predict(sample)) for sample in val)
+        return validation_scores(evaluate_clouds(pairs, settings, model.names)[0])
 
     margin = settings.centroid_margin if settings.centroid_loss else None
     focal = (2, settings.focal_alpha) if settings.focal else (0, 1)
@@ -77,15 +81,23 @@ def _new_network(model: PointModel) -> Network:
     return Network(shape, len(model.names), operators, side_m=settings.block_m, **switches).to(device)
 
 
-def _labeller(model: PointModel, network: Network) -> Labeller:
+def _predictor(model: PointModel, network: Network) -> BlockPredictor:
     settings = model.experiment
     min_sizes = [settings.least_share * size if size else np.inf for size in model.mean_sizes]
     points = settings.test_points or settings.points
-    return Labeller(network, points, max(settings.batch, 16), settings.bandwidth, min_sizes)
+    return BlockPredictor(
+        network, points, max(settings.batch, 16), settings.bandwidth, min_sizes, settings.predicted_level
+    )
 
 
-def _as_function(labeller: Labeller, settings: PointExperiment) -> Label:
-    return lambda xyz, rgb: labeller(_blocks(settings, xyz, rgb)) if len(xyz) else Labelled.of_nothing()
+def _as_function(predictor: BlockPredictor, settings: PointExperiment) -> Model:
+    def predict(sample: Sample) -> Prediction:
+        if not len(sample):
+            nothing = {predictor.level: np.zeros(0, np.int32)}
+            return Prediction(nothing, nothing, nothing)
+        return predictor(_blocks(settings, sample.coords, sample.features if sample.features.size else None))
+
+    return predict
 
 
 def _blocks(settings: PointExperiment, xyz: np.ndarray, rgb: np.ndarray | None) -> Blocks:

@@ -1,4 +1,4 @@
-"""An experiment's point set, and its three sets of rooms or shapes. No torch is needed."""
+"""An experiment's point set, and its three sets of rooms or shapes."""
 
 import pandas as pd
 

@@ -27,7 +27,7 @@ class PointFamily(Family[PointExperiment, PointModel]):
     ) -> PointModel:
         from scan2part_training.points import data
 
-        points, level = data.open_points(home, experiment, version, progress), str(experiment.level)
+        points, level = data.open_points(home, experiment, version, progress), experiment.predicted_level
         splits = data.split(points, experiment)
         if not splits["train"]:
             raise Scan2PartError(f"The {experiment.data} points have nothing to train on, only to test. Add more.")

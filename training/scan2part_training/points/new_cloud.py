@@ -9,28 +9,25 @@ from scan2part_core.base.errors import error_context
 from scan2part_core.geometry.mesh import Mesh
 from scan2part_core.geometry.surface import Surface
 from scan2part_core.store.clouds import check_extent
-from scan2part_training.data.grouping import renumber
 from scan2part_training.data.inspection import check_content
-from scan2part_training.data.prediction import Prediction
+from scan2part_training.data.prediction import Model, Prediction
 from scan2part_training.data.raw_scan import RawScan, as_sample
+from scan2part_training.data.sample import Sample
 from scan2part_training.points.recipes import PointExperiment
 from scan2part_training.points.record import PointModel
-from scan2part_training.points.results import Label
 
 
-def predict(scan: RawScan, model: PointModel, label: Label) -> Prediction:
-    """Each vertex takes the answer of the nearest point that the model saw."""
-    settings, level = model.experiment, str(model.experiment.level)
+def predict(scan: RawScan, model: PointModel, network: Model) -> Prediction:
+    """Each vertex takes the labels of the nearest point that the model saw."""
+    settings, level = model.experiment, model.experiment.predicted_level
     _check_fits(scan, settings)
     if (points := _points(scan, settings)) is None:
-        answer, rows = label(scan.vertices, scan.rgb), np.arange(len(scan.vertices))
+        sample, rows = Sample.of_points(scan.vertices, scan.rgb), np.arange(len(scan.vertices))
     else:
         rgb = scan.rgb[KDTree(scan.vertices).query(points)[1]] if settings.colour and scan.rgb is not None else None
-        answer, rows = label(points, rgb), KDTree(points).query(scan.vertices)[1]
-    things = len(model.names) - (settings.view == "scene")
-    labels = np.where(answer.label < things, answer.label, -1)[rows].astype(np.int32)
-    instances = renumber(np.where(labels >= 0, answer.instance[rows], -1))
-    return Prediction({level: model.names[:things]}, {level: labels}, {level: instances})
+        sample, rows = Sample.of_points(points, rgb), KDTree(points).query(scan.vertices)[1]
+    things = model.names[:-1] if settings.view == "scene" else model.names
+    return network(sample).at_vertices(rows, {level: things})
 
 
 def _check_fits(scan: RawScan, settings: PointExperiment) -> None:

@@ -1,4 +1,4 @@
-"""The settings of an experiment on points, and the presets that they start from. No torch is needed."""
+"""The settings of an experiment on points, and the presets that they start from."""
 
 from typing import Annotated, Any, Literal, Self
 
@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from scan2part_core.config.settings import AnyCase, Whole
 from scan2part_core.labels.benchmark_classes import PARTNET_LEVELS, partnet_category
 from scan2part_core.labels.labelled import View
+from scan2part_training.data.levels import Level
 from scan2part_training.experiment.settings import BaseExperiment
 
 Data = Literal["scannet", "s3dis", "partnet", "scan2part"]
@@ -84,6 +85,10 @@ class PointExperiment(BaseExperiment):
         if self.engine == "minkowski":
             raise ValueError("the minkowski engine is for voxels; points take auto, triton or torch")
         return self
+
+    @property
+    def predicted_level(self) -> Level:
+        return str(self.level)
 
     @property
     def uses_versions(self) -> bool:

@@ -21,7 +21,7 @@ class PointModel(ModelRecord):
 
     @property
     def names(self) -> list[str]:
-        return self.classes[str(self.experiment.level)]
+        return self.classes[self.experiment.predicted_level]
 
 
 class PointScores(Scores):

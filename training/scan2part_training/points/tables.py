@@ -1,4 +1,4 @@
-"""The scores of experiments on points side by side, and the IAM paper's five tables. No torch is needed."""
+"""The scores of experiments on points side by side, and the IAM paper's five tables."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -11,7 +11,7 @@ from scan2part_training.experiment.sheets import Sheet
 from scan2part_training.metrics.scores import Table
 from scan2part_training.points.recipes import ABLATION, AREAS, PointExperiment, ablation_member
 from scan2part_training.points.record import PointScores
-from scan2part_training.points.scoring import of_s3dis
+from scan2part_training.protocols import s3dis
 
 Percents = Sequence[float | None]
 
@@ -58,7 +58,8 @@ def _tables(scores: Mapping[str, PointScores]) -> Iterator[Sheet]:
     if full:
         ours = {"mean": full.means["ap25"]} | full.per_class["ap25"]
         rows = _rows([], list(ours.values()), list(map(_SCANNET_AP25.get, ours)), [full])
-        yield _sheet("Table 4: ScanNet, AP25", [["score", *ours], *rows], [full], *[_CLASS_FIGURES] * (len(rows) > 1))
+        notes = [_CLASS_FIGURES] if len(rows) > 1 else []
+        yield _sheet("Table 4: ScanNet, AP25", [["score", *ours], *rows], [full], *notes)
     if shapes := [one for one in scores.values() if one.data == "partnet"]:
         yield _partnet(shapes)
 
@@ -74,13 +75,12 @@ def _ablation(runs: list[PointScores]) -> Sheet:
 def _s3dis(folds: list[PointScores]) -> Iterator[Sheet]:
     if len({one.dataset for one in folds}) > 1 or [one.recipe["test_area"] for one in folds] != list(AREAS):
         raise Scan2PartError("The six folds of S3DIS must test one area each, of the same points. Run the job again.")
-    pooled, figures = of_s3dis(np.sum([one.counts for one in folds], axis=0), S3DIS), ("cov", "wcov", "prec", "rec")
+    pooled, figures = s3dis.metrics(np.sum([one.counts for one in folds], axis=0)), ("cov", "wcov", "prec", "rec")
     table = [["test", "score", "mCov", "mWCov", "mPrec", "mRec"]]
     table += _rows(["Area 5"], [folds[4].over_defined[figure] for figure in figures], _AREA_5, folds)
     table += _rows(["6-fold"], list(map(pooled.over_defined, figures)), _SIX_FOLD, folds)
-    notes = ["Means leave out a class whose figure is undefined."] * (
-        None in [*pooled.means.values(), *folds[4].means.values()]
-    )
+    undefined = None in [*pooled.means.values(), *folds[4].means.values()]
+    notes = ["Means leave out a class whose figure is undefined."] if undefined else []
     yield _sheet("Table 2: S3DIS, instances", table, folds, *notes)
     ours = [pooled.means["oacc"], pooled.over_defined("iou"), *pooled.per_class["iou"].values()]
     table = [["score", "oAcc", "mIoU", *S3DIS], *_rows([], ours, _S3DIS_LABELS, folds)]
@@ -111,10 +111,11 @@ def _sheet(title: str, table: Table, runs: Sequence[PointScores], *notes: str) -
         chosen = (*_SWITCHES, "test_area", "category", "level", "seed")
         changed = (key for key, value in paper.items() if key not in chosen and one.recipe[key] != value)
         departures += [f"{key} is {one.recipe[key]}, not {paper[key]}." for key in changed]
-        departures += [f"The points lack {some(one.missing)}."] * one.partial
+        if one.partial:
+            departures.append(f"The points lack {some(one.missing)}.")
     kinds = sorted({_kind(one) for one in runs} - {"real"})
     return Sheet(title + "".join(f" ({kind})" for kind in kinds), table, list(dict.fromkeys(departures)))
 
 
 def _kind(scores: PointScores) -> str:
-    return ", ".join(["simulated"] * scores.simulated + ["partial"] * scores.partial) or "real"
+    return ", ".join(kind for kind in ("simulated", "partial") if getattr(scores, kind)) or "real"

@@ -75,16 +75,16 @@ def parse_mask_list(data: bytes) -> dict[str, tuple[int, float]]:
 
 
 def _s3dis(pairs: Pairs, classes: int | None) -> Metrics:
-    def parse(data: bytes) -> s3dis.Labelling:
+    def parse(data: bytes) -> s3dis.Room:
         label, instance = columns.parse_last_two(data)
         if (wrong := label[(label < 0) | (label >= len(S3DIS))]).size:
             raise FormatError(f"it holds the class {wrong[0]}, and those of S3DIS run from 0 to {len(S3DIS) - 1}")
-        return s3dis.Labelling(label, instance)
+        return label, instance
 
-    def rooms() -> Iterator[tuple[s3dis.Labelling, s3dis.Labelling]]:
+    def rooms() -> Iterator[tuple[s3dis.Room, s3dis.Room]]:
         for predicted_file, truth_file in pairs:
             truth, predicted = _read(truth_file, parse), _read(predicted_file, parse)
-            _check_length(predicted_file, len(predicted.label), truth_file, len(truth.label))
+            _check_length(predicted_file, len(predicted[0]), truth_file, len(truth[0]))
             yield truth, predicted
 
     return s3dis.score(rooms())
@@ -117,7 +117,9 @@ def score_folders(protocol: str, predictions: Path, truths: Path, classes: int |
     chosen = PROTOCOLS[protocol]
     predicted, true = _files(predictions, chosen.predictions), _files(truths, chosen.truths)
     if unknown := [file for name, file in predicted.items() if name not in true]:
-        cause = f"{truths} has no truth for it" + f", nor for {len(unknown) - 1:,} more" * (len(unknown) > 1)
+        cause = f"{truths} has no truth for it"
+        if len(unknown) > 1:
+            cause += f", nor for {len(unknown) - 1:,} more"
         fix = "add the truth, or take the prediction out; ScanNet's test scans have no public labels"
         raise InputError(unknown[0], cause, fix)
     metrics = chosen.score([(file, true[name]) for name, file in predicted.items()], classes)

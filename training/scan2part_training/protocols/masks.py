@@ -5,6 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from scan2part_training.data.levels import Level
+from scan2part_training.data.prediction import Prediction
+
 
 @dataclass(frozen=True, eq=False)
 class Masks:
@@ -25,6 +28,12 @@ class Masks:
         order = np.argsort(instance, kind="stable")
         firsts = np.searchsorted(instance[order], np.arange(len(labels)))
         return cls(np.split(order, firsts)[1:], labels, scores)
+
+    @classmethod
+    def of_prediction(cls, prediction: Prediction, level: Level, class_ids: np.ndarray | None = None) -> "Masks":
+        """One level's instances. `class_ids` gives each class the number that a benchmark knows it by."""
+        labels, scores = prediction.instance_table(level)
+        return cls.of_partition(prediction.instances[level], labels if class_ids is None else class_ids[labels], scores)
 
     def overlaps(self, group: np.ndarray, groups: int) -> np.ndarray:
         """int [P, groups]: how many points of each mask lie in each group. `group` [N] is each point's."""

@@ -1,25 +1,50 @@
 """What the protocols share: the form of a result, and IoU."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from scan2part_training.metrics.semantic import mean_of_known
 
-@dataclass(frozen=True, eq=False)
+
+@dataclass(frozen=True)
 class Metrics:
-    """A protocol's result, in fractions. NaN is undefined."""
+    """A protocol's result, in fractions. None is undefined."""
 
-    means: Mapping[str, float]
-    classes: Sequence[int]
-    per_class: Mapping[str, np.ndarray]
+    means: dict[str, float | None]
+    per_class: dict[str, dict[Any, float | None]]
+    """By metric, and then by the class's id or, after `named`, its name."""
+
+    @classmethod
+    def of(cls, means: Mapping[str, float], classes: Iterable[int], per_class: Mapping[str, np.ndarray]) -> "Metrics":
+        """From arrays in the order of `classes`, in which NaN is undefined."""
+        classes = list(classes)
+        return cls(
+            {key: _known(value) for key, value in means.items()},
+            {key: dict(zip(classes, map(_known, values), strict=True)) for key, values in per_class.items()},
+        )
+
+    def __or__(self, other: "Metrics") -> "Metrics":
+        return Metrics(self.means | other.means, self.per_class | other.per_class)
+
+    def named(self, names: Mapping[int, str]) -> "Metrics":
+        per_class = {key: {names[id_]: value for id_, value in of.items()} for key, of in self.per_class.items()}
+        return Metrics(self.means, per_class)
+
+    def over_defined(self, metric: str) -> float | None:
+        """A mean over the classes that have this metric. Some protocols' own means need every class."""
+        return mean_of_known(list(self.per_class[metric].values()))
+
+    @property
+    def classes(self) -> list[Any]:
+        return list(next(iter(self.per_class.values())))
 
     def as_json(self) -> dict[str, Any]:
-        """The means, then `classes` and `per_class`. None stands for NaN."""
-        per_class = {key: list(map(_known, values)) for key, values in self.per_class.items()}
-        means = {key: _known(value) for key, value in self.means.items()}
-        return means | {"classes": list(self.classes), "per_class": per_class}
+        """The means, then `classes`, and `per_class` as lists in that order."""
+        per_class = {key: list(values.values()) for key, values in self.per_class.items()}
+        return self.means | {"classes": self.classes, "per_class": per_class}
 
 
 def ratio(above: np.ndarray, below: np.ndarray) -> np.ndarray:

@@ -21,7 +21,7 @@ def semantic(shapes: Iterable[tuple[np.ndarray, np.ndarray]], classes: int) -> M
         by_shape.append(mean_of_defined(class_iou(confusion)[1:]))
     ious = class_iou(pooled)[1:]
     means = {"part_miou": float(ious.mean()), "shape_miou": mean_of_defined(np.array(by_shape))}
-    return Metrics(means, range(1, classes + 1), {"iou": ious})
+    return Metrics.of(means, range(1, classes + 1), {"iou": ious})
 
 
 def instance(shapes: Iterable[tuple[np.ndarray, np.ndarray, Masks]], classes: int) -> Metrics:
@@ -34,7 +34,7 @@ def instance(shapes: Iterable[tuple[np.ndarray, np.ndarray, Masks]], classes: in
     order = np.argsort(-scores, kind="stable")
     labels, right = labels[order], right[order]
     aps = np.array([_average_precision(right[labels == label], wanted[label]) for label in range(classes)])
-    return Metrics({"map": mean_of_defined(aps)}, range(classes), {"ap": aps})
+    return Metrics.of({"map": mean_of_defined(aps)}, range(classes), {"ap": aps})
 
 
 def _match(truth: np.ndarray, true_labels: np.ndarray, masks: Masks) -> list[bool]:

@@ -1,7 +1,6 @@
 """S3DIS as ASIS scores it. Means are plain, so one undefined class leaves a mean undefined."""
 
 from collections.abc import Iterable
-from typing import NamedTuple
 
 import numpy as np
 
@@ -12,21 +11,20 @@ from scan2part_training.protocols.metrics import Metrics, class_iou, iou, ratio
 _COUNT = len(S3DIS)
 
 
-class Labelling(NamedTuple):
-    label: np.ndarray  # int [N], from 0 to 12
-    instance: np.ndarray  # int [N]: any ids; in a prediction, -1 is none
+Room = tuple[np.ndarray, np.ndarray]
+"""Each point's class, from 0 to 12, and its instance: any ids, but in a prediction -1 is none."""
 
 
-def score(rooms: Iterable[tuple[Labelling, Labelling]]) -> Metrics:
+def score(rooms: Iterable[tuple[Room, Room]]) -> Metrics:
     """Each room is its truth and its prediction."""
     return metrics(count(rooms))
 
 
-def count(rooms: Iterable[tuple[Labelling, Labelling]]) -> np.ndarray:
+def count(rooms: Iterable[tuple[Room, Room]]) -> np.ndarray:
     """All that the metrics depend on. The counts of several folds add up to that of all their rooms."""
     confusion, sums = np.zeros((_COUNT, _COUNT), np.int64), np.zeros((6, _COUNT))
     for truth, predicted in rooms:
-        confusion += pair_counts(truth.label, predicted.label, (_COUNT, _COUNT))
+        confusion += pair_counts(truth[0], predicted[0], (_COUNT, _COUNT))
         sums += _instance_sums(truth, predicted)
     return np.vstack([confusion, sums])
 
@@ -42,10 +40,10 @@ def metrics(counts: np.ndarray) -> Metrics:
         "iou": class_iou(confusion),
     }
     means = {f"m{key}": float(values.mean()) for key, values in per_class.items()}
-    return Metrics(means | {"oacc": float(ratio(confusion.trace(), confusion.sum()))}, range(_COUNT), per_class)
+    return Metrics.of(means | {"oacc": float(ratio(confusion.trace(), confusion.sum()))}, range(_COUNT), per_class)
 
 
-def _instance_sums(truth: Labelling, predicted: Labelling) -> np.ndarray:
+def _instance_sums(truth: Room, predicted: Room) -> np.ndarray:
     """By class: whether the room holds it, its coverage, that by size, and the hits, predictions and instances."""
     _, true_row, true_labels, true_sizes = _instances(truth)
     ids, row, labels, sizes = _instances(predicted)
@@ -62,9 +60,10 @@ def _instance_sums(truth: Labelling, predicted: Labelling) -> np.ndarray:
     return np.array([wanted > 0, coverage, weighted_coverage, hits, guessed, wanted])
 
 
-def _instances(room: Labelling) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """The ids, each point's place among them, and each one's commonest label and size."""
-    ids = np.unique(room.instance)
-    row = np.searchsorted(ids, room.instance)
-    votes = pair_counts(row, room.label, (len(ids), _COUNT))
+def _instances(room: Room) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """The ids, each point's index among them, and each one's commonest label and size."""
+    label, instance = room
+    ids = np.unique(instance)
+    row = np.searchsorted(ids, instance)
+    votes = pair_counts(row, label, (len(ids), _COUNT))
     return ids, row, votes.argmax(1), votes.sum(1)

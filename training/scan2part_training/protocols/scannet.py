@@ -27,7 +27,7 @@ def semantic(scans: Iterable[tuple[np.ndarray, np.ndarray]]) -> Metrics:
         confusion += pair_counts(row.take(truth, mode="clip"), row.take(predicted, mode="clip"), (other + 1, other + 1))
     confusion[other] = 0
     ious = class_iou(confusion)[:other]
-    return Metrics({"miou": mean_of_defined(ious)}, CLASSES, {"iou": ious})
+    return Metrics.of({"miou": mean_of_defined(ious)}, CLASSES, {"iou": ious})
 
 
 def instance(scans: Iterable[tuple[np.ndarray, Masks]]) -> Metrics:
@@ -45,7 +45,7 @@ def instance(scans: Iterable[tuple[np.ndarray, Masks]]) -> Metrics:
         [[_area(table[table[:, 0] == label], wanted[label]) for table in tables] for label in INSTANCE_CLASSES]
     )
     per_class = {"ap": aps[:, :-1].mean(1), "ap50": aps[:, 0], "ap25": aps[:, -1]}
-    return Metrics({key: mean_of_defined(values) for key, values in per_class.items()}, INSTANCE_CLASSES, per_class)
+    return Metrics.of({key: mean_of_defined(values) for key, values in per_class.items()}, INSTANCE_CLASSES, per_class)
 
 
 class _Scan:

@@ -1,4 +1,4 @@
-"""A prediction as a coloured PLY file, with its legend. No torch is needed."""
+"""A prediction as a coloured PLY file, with its legend."""
 
 from pathlib import Path
 from typing import Any

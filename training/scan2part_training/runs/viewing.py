@@ -9,7 +9,6 @@ from scan2part_core.base.ids import room_of
 from scan2part_core.config.home import Home
 from scan2part_core.dataset.version import Dataset
 from scan2part_core.pictures.scan_view import Answers
-from scan2part_training.data.grouping import majority_labels
 from scan2part_training.runs.loading import open_model
 from scan2part_training.voxels.record import TrainedModel
 
@@ -27,14 +26,12 @@ class ViewedModel:
 
         model, tree = self.model, self.model.tree
         sample = model.scan_set(dataset, "test").read(scene)
-        answer = load_model(self.run)(replace(sample, labels=np.full_like(sample.labels, -1)))
+        prediction = load_model(self.run)(replace(sample, labels=np.full_like(sample.labels, -1)))
+        shown = prediction.at_vertices(np.arange(len(sample)), tree.things)
         caveat = " It was trained on this room." if room_of(scene) in model.train_rooms else ""
         return Answers(
             note=f"Predictions of {self.run}.{caveat}",
             view=model.experiment.view,
-            labels=np.where(answer.labels < tree.things, answer.labels, -1),
-            instances={
-                level + 1: (ids, majority_labels(ids, answer.labels[:, level]))
-                for level, ids in answer.instances.items()
-            },
+            labels=np.column_stack(list(shown.labels.values())),
+            instances={int(level): (ids, shown.instance_table(level)[0]) for level, ids in shown.instances.items()},
         )

@@ -1,11 +1,12 @@
-"""Every score of the benchmark, gathered scan by scan. `evaluate` and `score` share this. No torch is needed."""
+"""Every score of the benchmark, gathered scan by scan. `evaluate` and `score` share this."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from scan2part_training.data.grouping import instance_means, majority_labels, renumber
-from scan2part_training.data.prediction import Labelling
+from scan2part_training.data.levels import Level, by_level, column
+from scan2part_training.data.prediction import Prediction
 from scan2part_training.data.sample import Sample, merge_parts
 from scan2part_training.data.scans import ScanSet
 from scan2part_training.metrics.instance import InstanceEvaluator, InstanceScores, min_instance_voxels
@@ -27,7 +28,7 @@ class AuthorsScores:
 
 
 class BenchmarkScores(Scores):
-    """Scores are fractions, by level; None where the set has no labelled voxel."""
+    """Scores are fractions, by level; None where the split has no labelled voxel."""
 
     size_cm: int
     view: str
@@ -81,61 +82,64 @@ class BenchmarkScores(Scores):
 
 
 class BenchmarkEvaluator:
+    """Call `add` for each scan, and then `scores`."""
+
     def __init__(self, scans: ScanSet) -> None:
-        self.scans, self.tree, self.names = scans, scans.tree, list(scans.classes)
-        self.labels = [SemanticEvaluator(size) for size in self.tree.sizes]
-        self.objects: list[list[float]] = [[] for _ in self.names]
+        self.scans, self.tree = scans, scans.tree
+        self.labels = by_level(map(SemanticEvaluator, self.tree.sizes))
+        self.object_ious: dict[Level, list[float]] = {level: [] for level in self.labels}
         self.agreeing = self.furniture = 0
-        self.given_parent: list[SemanticEvaluator] = []
-        self.instances: dict[int, InstanceEvaluator] = {}
-        self.given_classes: dict[int, InstanceEvaluator] = {}
+        self.given_parent: dict[Level, SemanticEvaluator] = {}
+        self.instances: dict[Level, InstanceEvaluator] = {}
+        self.given_classes: dict[Level, InstanceEvaluator] = {}
 
-    def add(self, truth: Sample, answer: Labelling) -> None:
-        objects = truth.instances[:, 0]
-        for level, (true, given) in enumerate(zip(truth.labels.T, answer.labels.T, strict=True)):
-            self.labels[level].add(true, given)
-            accuracy = instance_means(renumber(np.where(true >= 0, objects, -1)), (true == given)[:, None])[:, 0]
-            self.objects[level] += (accuracy / (2 - accuracy)).tolist()
+    def add(self, truth: Sample, prediction: Prediction) -> None:
+        objects, true_labels = truth.instances[:, 0], by_level(truth.labels.T)
+        for level, true in true_labels.items():
+            predicted = prediction.labels[level]
+            self.labels[level].add(true, predicted)
+            accuracy = instance_means(renumber(np.where(true >= 0, objects, -1)), (true == predicted)[:, None])[:, 0]
+            self.object_ious[level] += (accuracy / (2 - accuracy)).tolist()
+
         classed = (objects >= 0) & (truth.labels >= 0).all(axis=1)
-        self.agreeing += int(self.tree.agree(answer.labels[classed]).sum())
+        branches = np.column_stack([prediction.labels[level][classed] for level in true_labels])
+        self.agreeing += int(self.tree.agree(branches).sum())
         self.furniture += int(classed.sum())
-        if answer.given_true_parent is not None:
-            self.given_parent = self.given_parent or [SemanticEvaluator(size) for size in self.tree.sizes]
-            for evaluator, true, given in zip(
-                self.given_parent, truth.labels.T, answer.given_true_parent.T, strict=True
-            ):
-                evaluator.add(true, given)
-        if answer.instances:
-            self._add_instances(truth, answer)
 
-    def _add_instances(self, truth: Sample, answer: Labelling) -> None:
+        for level, predicted in prediction.given_true_parent.items():
+            evaluator = self.given_parent.setdefault(level, SemanticEvaluator(len(self.tree.classes[level])))
+            evaluator.add(true_labels[level], predicted)
+        if prediction.instances:
+            self._add_instances(truth, prediction)
+
+    def _add_instances(self, truth: Sample, prediction: Prediction) -> None:
         merged = merge_parts(truth).instances
-        for level, ids in answer.instances.items():
-            true, things, confidence = truth.labels[:, level], self.tree.things[level], answer.confidence[level]
+        for level, ids in prediction.instances.items():
+            true, things, confidence = (
+                truth.labels[:, column(level)],
+                len(self.tree.things[level]),
+                prediction.confidence[level],
+            )
             ours = self.instances.setdefault(level, InstanceEvaluator(things, min_instance_voxels(self.scans.size_cm)))
-            ours.add(truth.instances[:, level], true, ids, answer.labels[:, level], confidence)
+            ours.add(truth.instances[:, column(level)], true, ids, prediction.labels[level], confidence)
 
             # The authors give a cluster its true class, and keep it if it is over a quarter of that class in the scan.
             ids = renumber(ids)
             classes = np.append(majority_labels(ids, true), -1)[ids]
             large = np.bincount(ids + 1)[ids + 1] > np.bincount(true + 1)[classes + 1] / 4
             theirs = self.given_classes.setdefault(level, InstanceEvaluator(things))
-            theirs.add(merged[:, level], true, np.where(large, ids, -1), classes, confidence)
+            theirs.add(merged[:, column(level)], true, np.where(large, ids, -1), classes, confidence)
 
     def scores(self) -> BenchmarkScores:
         classes = self.tree.classes
 
-        def by_level(evaluators: list[SemanticEvaluator]) -> dict[str, LevelScores]:
-            return {
-                name: evaluator.scores(classes[name]) for name, evaluator in zip(self.names, evaluators, strict=False)
-            }
+        def of_labels(evaluators: dict[Level, SemanticEvaluator]) -> dict[Level, LevelScores]:
+            return {level: evaluator.scores(classes[level]) for level, evaluator in evaluators.items()}
 
-        def of_instances(evaluators: dict[int, InstanceEvaluator]) -> dict[str, InstanceScores]:
-            return {
-                self.names[level]: evaluators[level].scores(classes[self.names[level]]) for level in sorted(evaluators)
-            }
+        def of_instances(evaluators: dict[Level, InstanceEvaluator]) -> dict[Level, InstanceScores]:
+            return {level: evaluators[level].scores(classes[level]) for level in sorted(evaluators)}
 
-        levels, instances = by_level(self.labels), of_instances(self.instances)
+        levels, instances = of_labels(self.labels), of_instances(self.instances)
         return BenchmarkScores(
             dataset=self.scans.dataset.version,
             split=self.scans.split,
@@ -148,14 +152,14 @@ class BenchmarkEvaluator:
             balanced_accuracy={name: found.balanced_accuracy for name, found in levels.items()},
             mean_balanced_accuracy=mean_of_known([found.balanced_accuracy for found in levels.values()]),
             baseline_miou={name: found.baseline_miou for name, found in levels.items()},
-            object_iou=dict(zip(self.names, map(mean_of_known, self.objects), strict=True)),
+            object_iou={level: mean_of_known(ious) for level, ious in self.object_ious.items()},
             agreement=self.agreeing / self.furniture if self.furniture else None,
             ap50={name: found.ap for name, found in instances.items()},
             levels=levels,
             instances=instances,
             authors=AuthorsScores(
                 {name: mean_of_known([iou or 0.0 for iou in found.iou]) for name, found in levels.items()},
-                {name: found.iou for name, found in by_level(self.given_parent).items()},
+                {name: found.iou for name, found in of_labels(self.given_parent).items()},
                 {name: found.class_precision for name, found in of_instances(self.given_classes).items()},
             ),
         )

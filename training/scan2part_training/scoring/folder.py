@@ -1,4 +1,4 @@
-"""Folders of per-voxel predictions, from any model: writing them, and scoring them. No torch is needed.
+"""Folders of per-voxel predictions, from any model: writing them, and scoring them.
 
 SCAN.npz            coords, label_1 to label_3, and perhaps instance_N and confidence_N
 predictions.json    optional: the version, split, size_cm and view that they are for, and what the model has seen
@@ -25,9 +25,9 @@ from scan2part_core.config.settings import validate
 from scan2part_core.dataset.version import Dataset, open_dataset
 from scan2part_core.io.text import parse_json
 from scan2part_core.labels.labelled import View
-from scan2part_core.labels.taxonomy import LEVELS
 from scan2part_core.store.versions import Versions
-from scan2part_training.data.prediction import Labelling
+from scan2part_training.data.levels import LEVELS, by_level
+from scan2part_training.data.prediction import Prediction
 from scan2part_training.data.scans import ScanSet
 from scan2part_training.data.tree import Tree
 from scan2part_training.scoring.evaluator import BenchmarkEvaluator, BenchmarkScores
@@ -74,11 +74,12 @@ class PredictionWriter:
         )
         write_whole(folder / HEADING, heading.model_dump_json(indent=1).encode())
 
-    def add(self, scene: str, coords: np.ndarray, answer: Labelling) -> None:
+    def add(self, scene: str, coords: np.ndarray, prediction: Prediction) -> None:
+        unlabelled = np.full(len(coords), -1)
         arrays: dict[str, Any] = {"coords": coords}
-        arrays |= {f"label_{level}": answer.labels[:, level - 1].astype(np.int16) for level in LEVELS}
-        for level, ids in answer.instances.items():
-            arrays |= {f"instance_{level + 1}": ids, f"confidence_{level + 1}": answer.confidence[level]}
+        arrays |= {f"label_{level}": prediction.labels.get(level, unlabelled).astype(np.int16) for level in LEVELS}
+        for level, ids in prediction.instances.items():
+            arrays |= {f"instance_{level}": ids, f"confidence_{level}": prediction.confidence[level]}
         np.savez_compressed(data := io.BytesIO(), **arrays)
         write_whole(self.folder / f"{scene}.npz", data.getvalue())
 
@@ -119,11 +120,11 @@ def score_folder(
         truth, file = scans.read(scene), files[f"{scene}.npz"]
         try:
             with error_context(file, f"it was read as {assumed}; name others, or {_FIX}"):
-                answer = _labelling(_read_arrays(file), truth.coords, scans.tree)
-                if levels_with_instances not in (None, answer.instances.keys()):
+                prediction = _prediction(_read_arrays(file), truth.coords, scans.tree)
+                if levels_with_instances not in (None, prediction.instances.keys()):
                     raise FormatError("it has instances at other levels than the scans before it")
-            levels_with_instances = answer.instances.keys()
-            evaluator.add(truth, answer)
+            levels_with_instances = prediction.instances.keys()
+            evaluator.add(truth, prediction)
         except InputError as fault:
             faults.append(fault)
         progress("Scoring scans", done, len(scans))
@@ -156,10 +157,10 @@ def _read_arrays(file: Path) -> dict[str, np.ndarray]:
         raise FormatError(f"it is not an .npz of plain arrays: {error}") from None
 
 
-def _labelling(arrays: Mapping[str, np.ndarray], wanted: np.ndarray, tree: Tree) -> Labelling:
-    """The answers for the voxels at `wanted` (N, 3), in that order."""
+def _prediction(arrays: Mapping[str, np.ndarray], wanted: np.ndarray, tree: Tree) -> Prediction:
+    """The prediction for the voxels at `wanted` (N, 3), in that order."""
 
-    def column(name: str, shape: tuple[int, ...], whole: bool = True) -> np.ndarray:
+    def array(name: str, shape: tuple[int, ...], whole: bool = True) -> np.ndarray:
         if (values := arrays.get(name)) is None:
             raise FormatError(f"it has no array {name}")
         if values.shape != shape:
@@ -169,17 +170,17 @@ def _labelling(arrays: Mapping[str, np.ndarray], wanted: np.ndarray, tree: Tree)
         return values.astype(np.int64 if whole else np.float32)
 
     count = np.shape(arrays.get("coords", ()))[:1]
-    rows = _match(column("coords", (*count, 3)), wanted)
-    labels = [column(f"label_{level}", count) for level in LEVELS]
+    rows = _match(array("coords", (*count, 3)), wanted)
+    labels = [array(f"label_{level}", count) for level in LEVELS]
     for level, values, classes in zip(LEVELS, labels, tree.sizes, strict=True):
         if len(wrong := values[rows][(values[rows] < -1) | (values[rows] >= classes)]):
             raise FormatError(f"label_{level} holds {wrong[0]}, but this version and view have -1 to {classes - 1}")
     instances, confidence = {}, {}
     for level in LEVELS:
         if f"instance_{level}" in arrays:
-            instances[level - 1], name = column(f"instance_{level}", count)[rows], f"confidence_{level}"
-            confidence[level - 1] = column(name, count, False)[rows] if name in arrays else np.ones(len(rows))
-    return Labelling(np.column_stack(labels)[rows], instances, confidence)
+            instances[level], name = array(f"instance_{level}", count)[rows], f"confidence_{level}"
+            confidence[level] = array(name, count, False)[rows] if name in arrays else np.ones(len(rows))
+    return Prediction(by_level(values[rows] for values in labels), instances, confidence)
 
 
 def _match(coords: np.ndarray, wanted: np.ndarray) -> np.ndarray:

@@ -1,15 +1,15 @@
 """From an experiment's settings to its data, network, task and schedule."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import fields
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import torch
 
 from scan2part_core.base.errors import Scan2PartError
 from scan2part_core.base.progress import Progress
 from scan2part_training.batches import collate, load_ahead
-from scan2part_training.data.prediction import Labelling
+from scan2part_training.data.prediction import Model
 from scan2part_training.data.sample import Sample, merge_parts
 from scan2part_training.data.scans import ScanSet
 from scan2part_training.data.statistics import Statistics
@@ -18,19 +18,17 @@ from scan2part_training.experiment.fitting import fit_run
 from scan2part_training.experiment.run import Run
 from scan2part_training.loop import Schedule
 from scan2part_training.loop.checkpoint import load_tensors
-from scan2part_training.networks import UNet
-from scan2part_training.networks.dense import DenseUNet
-from scan2part_training.networks.sparseconvnet import SparseConvNet
-from scan2part_training.networks.unet import SHAPES
+from scan2part_training.networks import network_class
+from scan2part_training.networks.backbone import Backbone
 from scan2part_training.voxels.recipes import Experiment
 from scan2part_training.voxels.record import TrainedModel
 from scan2part_training.voxels.segmentation import Batching, Segmentation
-from scan2part_training.voxels.segmenter import Backbone, Method, Segmenter
+from scan2part_training.voxels.segmenter import Method, Segmenter
 
 Part = TypeVar("Part", Method, Batching)
 
 
-def load_model(run: Run[TrainedModel]) -> Callable[[Sample], Labelling]:
+def load_model(run: Run[TrainedModel]) -> Model:
     """A finished model, as a function of one scan."""
     segmenter, engine = new_segmenter(run.record), _engine(run.record.experiment)
     segmenter.load_state_dict(load_tensors(run.weights)[0])
@@ -88,15 +86,12 @@ def new_segmenter(model: TrainedModel) -> Segmenter:
 
 
 def _backbone(settings: Experiment) -> Backbone:
-    channels = 4 if settings.colour else 1
-    if settings.network == "dense":
-        return DenseUNet(channels, settings.cube_side)
-    return SparseConvNet(channels) if settings.network == "sparseconvnet" else UNet(channels, SHAPES[settings.network])
+    network: Any = network_class(settings.network)
+    return network(4 if settings.colour else 1, **{key: getattr(settings, key) for key in network.settings})
 
 
 def _engine(settings: Experiment) -> Engine:
-    """The dense network has no sparse layer, and its steps cannot be CUDA graphs."""
-    return open_engine("torch" if settings.network == "dense" else settings.engine, settings.device)
+    return open_engine(settings.engine if network_class(settings.network).sparse else "torch", settings.device)
 
 
 def _part(kind: type[Part], settings: Experiment) -> Part:
@@ -105,12 +100,12 @@ def _part(kind: type[Part], settings: Experiment) -> Part:
 
 def _check_learnable(statistics: Statistics, model: TrainedModel) -> None:
     scene = model.experiment.view == "scene"
-    if not statistics.counts[0][: -1 if scene else None].any():
+    if not statistics.counts["1"][: -1 if scene else None].any():
         raise Scan2PartError(
             f"No training scan of version {model.dataset} has a voxel of any class. "
             "Lower [taxonomy] threshold or add scans, and build again."
         )
-    if scene and not statistics.counts[0][-1]:
+    if scene and not statistics.counts["1"][-1]:
         raise Scan2PartError(
             f"Version {model.dataset} has no background, so a `scene` model would call walls furniture. "
             'Add ScanNet\'s label meshes (*_vh_clean_2.labels.ply) and build again, or set view = "objects".'

@@ -8,20 +8,21 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from scan2part_training.data.levels import LEVELS, Level, by_level, column, parent_level
 from scan2part_training.data.statistics import Statistics
 from scan2part_training.data.tree import Tree
 from scan2part_training.losses import median_frequency_weights, scan_cross_entropy, sibling_cross_entropy
 from scan2part_training.networks.unet import Linear
 
 Hierarchy = Literal["flat", "top-down", "bottom-up", "tree"]
-Logits = dict[int, Tensor]
-"""float32 (rows, classes) for each trained level, counted from 0."""
+Logits = dict[Level, Tensor]
+"""float32 (rows, classes) for each trained level."""
 
 
-def answering_level(level: int, loss_weights: Sequence[float]) -> int:
-    """The level (from 0) whose head answers for this one: itself or the next finer that is trained, else coarser."""
-    trained = [index for index, weight in enumerate(loss_weights) if weight]
-    return min((index for index in trained if index >= level), default=trained[-1])
+def answering_level(level: Level, loss_weights: Sequence[float]) -> Level:
+    """The level whose head answers for this one: itself or the next finer that is trained, else the next coarser."""
+    trained = [other for other, weight in by_level(loss_weights).items() if weight]
+    return min((other for other in trained if other >= level), default=trained[-1])
 
 
 class Head(Linear):
@@ -31,31 +32,34 @@ class Head(Linear):
     sibling_weights: Tensor
     """(parents, classes): the weights among each parent's children."""
     lookup: Tensor
-    offspring: Tensor
+    is_child: Tensor
     """bool (parents, classes). Level 1 has one parent, the root."""
     leaves: Tensor
     """(finest classes, classes): each finest class's share in those of this level."""
     on_branch: Tensor
     """int64 (branches,): each branch's class, or -1."""
 
-    def __init__(self, features: int, tree: Tree, level: int, source: int) -> None:
-        classes = tree.sizes[level]
+    def __init__(self, features: int, tree: Tree, level: Level, source: Level) -> None:
+        classes = len(tree.classes[level])
         super().__init__(features, classes, bias=False)
         self.level, self.source = level, source
-        offspring = torch.from_numpy(tree.links(level - 1, level) if level else np.ones((1, classes), bool))
-        leaves = torch.from_numpy(tree.links(len(tree.sizes) - 1, level)).float()
+        self.above = parent_level(level)
+        is_child = torch.from_numpy(tree.links(self.above, level) if self.above else np.ones((1, classes), bool))
+        leaves = torch.from_numpy(tree.links(LEVELS[-1], level)).float()
         self.register_buffer("class_weights", torch.ones(classes))
-        self.register_buffer("sibling_weights", offspring.float())
-        self.register_buffer("lookup", torch.arange(tree.sizes[source]).clamp(max=classes - 1))
-        self.register_buffer("offspring", offspring, persistent=False)
+        self.register_buffer("sibling_weights", is_child.float())
+        self.register_buffer("lookup", torch.arange(len(tree.classes[source])).clamp(max=classes - 1))
+        self.register_buffer("is_child", is_child, persistent=False)
         self.register_buffer("leaves", F.normalize(leaves, 1), persistent=False)
-        self.register_buffer("on_branch", torch.tensor([way[level] for way in tree.branches]), persistent=False)
+        self.register_buffer(
+            "on_branch", torch.tensor([branch[column(level)] for branch in tree.branches]), persistent=False
+        )
 
     def set_statistics(self, statistics: Statistics, balance: float) -> None:
         def weights(counts: np.ndarray) -> Tensor:
             return torch.from_numpy(median_frequency_weights(counts) ** balance * (counts > 0))
 
-        by_parent = statistics.together[self.level - 1, self.level] if self.level else statistics.counts[0][None]
+        by_parent = statistics.together[self.above, self.level] if self.above else statistics.counts[self.level][None]
         self.class_weights.copy_(weights(statistics.counts[self.level]))
         self.sibling_weights.copy_(torch.stack([weights(counts) for counts in by_parent]))
         self.lookup.copy_(torch.from_numpy(statistics.likeliest(self.source, self.level)))
@@ -67,29 +71,29 @@ class Classifier(nn.Module):
     def __init__(self, features: int, tree: Tree, loss_weights: Sequence[float], hierarchy: Hierarchy) -> None:
         super().__init__()
         self.hierarchy = hierarchy
-        sources = [answering_level(level, loss_weights) for level in range(len(tree.sizes))]
+        sources = {level: answering_level(level, loss_weights) for level in tree.classes}
         self.levels = [
-            Head(features, tree, level, source).requires_grad_(source == level) for level, source in enumerate(sources)
+            Head(features, tree, level, source).requires_grad_(source == level) for level, source in sources.items()
         ]
         self.heads = nn.ModuleList(self.levels)
 
     def forward(self, features: Tensor) -> Logits:
         return {head.level: head(features).float() for head in self.levels if head.source == head.level}
 
-    def loss(self, level: int, logits: Tensor, labels: Tensor, scan: Tensor, scans: Tensor) -> Tensor:
+    def loss(self, level: Level, logits: Tensor, labels: Tensor, scan: Tensor, scans: Tensor) -> Tensor:
         """One level's cross-entropy, on the scale of a sum over `scans` scans. `labels` is (rows, levels)."""
-        head = self.levels[level]
+        head, own = self.levels[column(level)], labels[:, column(level)]
         if self.hierarchy != "top-down":
-            return scan_cross_entropy(logits, labels[:, level], head.class_weights, scan)
-        parents = labels[:, level - 1] if level else torch.zeros_like(scan)
-        return scans * sibling_cross_entropy(logits, labels[:, level], parents, head.sibling_weights)
+            return scan_cross_entropy(logits, own, head.class_weights, scan)
+        parents = labels[:, column(head.above)] if head.above else torch.zeros_like(scan)
+        return scans * sibling_cross_entropy(logits, own, parents, head.sibling_weights)
 
     def decode(self, logits: Logits) -> Tensor:
         """int64 (rows, levels). A branch that has no class at a level gives -1 there."""
         if self.hierarchy == "top-down":
             return self.descend(logits)
         if self.hierarchy == "bottom-up":
-            finest = logits[len(self.levels) - 1].softmax(1)
+            finest = logits[LEVELS[-1]].softmax(1)
             labels = [(finest @ head.leaves).argmax(1) for head in self.levels]
         elif self.hierarchy == "tree":
             best = self._likeliest_branch(logits)
@@ -100,12 +104,13 @@ class Classifier(nn.Module):
 
     def descend(self, logits: Logits, truth: Tensor | None = None) -> Tensor:
         """Choose among the children of the class chosen one level up; with `truth`, among those of the true class."""
-        labels = [logits[0].argmax(1)]
+        labels = [logits[LEVELS[0]].argmax(1)]
         for head in self.levels[1:]:
             parents = labels[-1]
-            if truth is not None:
-                parents = truth[:, head.level - 1].where(truth[:, head.level - 1] >= 0, parents)
-            among = head.offspring[parents] & (parents >= 0)[:, None]
+            if truth is not None and head.above:
+                true_parents = truth[:, column(head.above)]
+                parents = true_parents.where(true_parents >= 0, parents)
+            among = head.is_child[parents] & (parents >= 0)[:, None]
             labels.append(logits[head.level].where(among, -torch.inf).argmax(1).where(among.any(1), -1))
         return torch.stack(labels, 1)
 
@@ -113,7 +118,7 @@ class Classifier(nn.Module):
         """The branch whose classes have the greatest sum of probabilities. One that ends early repeats its last."""
         total = prob = torch.zeros((), device=self.levels[0].on_branch.device)
         for level, values in logits.items():
-            classes = self.levels[level].on_branch
+            classes = self.levels[column(level)].on_branch
             prob = values.T.softmax(0)[classes].where(classes[:, None] >= 0, prob)
             total = total + prob
         return total.T.argmax(1)

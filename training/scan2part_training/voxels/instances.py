@@ -67,7 +67,7 @@ class Embedding(InstanceHead):
 class Offsets(InstanceHead):
     """Each voxel votes, in metres, for its instance's centre. Votes of one class that lie together are an instance."""
 
-    REACH = 0.6
+    RADIUS_SHARE = 0.6
     """How near that is, as a share of the radius of the class's instances."""
 
     def __init__(self, features: int, classes: int, size_cm: int) -> None:
@@ -81,8 +81,8 @@ class Offsets(InstanceHead):
         return offset_loss(out, coords * (self.size_cm / 100), instance, scan, shape)
 
     def cluster(self, out: Tensor, coords: Tensor, labels: Tensor) -> np.ndarray:
-        reach = (self.REACH * self.typical[labels, 1:]).clamp(min=1.5)
-        votes = (coords + out * (100 / self.size_cm)) / reach
+        radius = (self.RADIUS_SHARE * self.typical[labels, 1:]).clamp(min=1.5)
+        votes = (coords + out * (100 / self.size_cm)) / radius
         return climb_to_peaks(torch.cat([votes, 2 * labels[:, None]], 1).cpu().numpy())
 
 

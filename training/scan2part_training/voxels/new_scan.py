@@ -1,6 +1,6 @@
 """Labelling a mesh with a model of voxels: voxelize it as the dataset does, label it tile by tile, and carry back."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -8,7 +8,7 @@ from scipy.spatial import KDTree
 from scan2part_core.base.errors import InputError
 from scan2part_training.data.grouping import instance_means, renumber
 from scan2part_training.data.inspection import check_content
-from scan2part_training.data.prediction import Labelling, Prediction
+from scan2part_training.data.prediction import Model, Prediction
 from scan2part_training.data.raw_scan import RawScan, as_sample
 from scan2part_training.data.sample import Sample
 from scan2part_training.data.tree import Tree
@@ -17,8 +17,6 @@ from scan2part_training.voxels.recipes import Experiment
 TILE_VOXELS = 300_000
 """The most that are labelled at once, not counting a tile's margin."""
 MARGIN_M = 2.0
-
-Model = Callable[[Sample], Labelling]
 
 
 def check_fits(scan: RawScan, experiment: Experiment) -> None:
@@ -30,38 +28,37 @@ def check_fits(scan: RawScan, experiment: Experiment) -> None:
 
 
 def label_vertices(scan: RawScan, experiment: Experiment, tree: Tree, model: Model) -> Prediction:
-    """Each vertex takes the answer of its own voxel. One that no face comes near is background."""
+    """Each vertex takes the labels of its own voxel. One that no face comes near is background."""
     sample, positions = as_sample(scan, experiment.size_cm, experiment.colour)
-    answer = label_in_tiles(sample, model, round(100 * MARGIN_M / experiment.size_cm))
+    prediction = label_in_tiles(sample, model, round(100 * MARGIN_M / experiment.size_cm))
     rows = KDTree(sample.coords + 0.5).query(positions, distance_upper_bound=1.5)[1]  # one past the last for none
-
-    def by_vertex(values: np.ndarray) -> np.ndarray:
-        return np.append(values, -1).astype(np.int32)[rows]
-
-    names, labels = list(tree.classes), np.where(answer.labels < tree.things, answer.labels, -1)
-    return Prediction(
-        classes={name: tree.classes[name][:count] for name, count in zip(names, tree.things, strict=True)},
-        labels={name: by_vertex(column) for name, column in zip(names, labels.T, strict=True)},
-        instances={names[level]: renumber(by_vertex(ids)) for level, ids in answer.instances.items()},
-    )
+    return prediction.at_vertices(rows, tree.things)
 
 
-def label_in_tiles(sample: Sample, model: Model, margin: int) -> Labelling:
-    """A tile is seen with `margin` voxels round it. It answers for its own voxels, and the instances centred in it."""
-    labels, instances, ground = np.empty(sample.labels.shape, np.int64), dict[int, np.ndarray](), sample.coords[:, :2]
-
-    def within(coords: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
-        return np.all((coords >= low) & (coords < high), axis=1)
-
+def label_in_tiles(sample: Sample, model: Model, margin: int) -> Prediction:
+    """A tile is seen with `margin` voxels around it. It labels its own voxels, and the instances centred in it."""
+    if len(sample) <= TILE_VOXELS:
+        return model(sample)
+    ground, whole = sample.coords[:, :2], Prediction({})
     for low, high in _tiles(ground, ground.min(0), ground.max(0) + 1):
-        rows = np.flatnonzero(within(ground, low - margin, high + margin))
-        answer, own = model(sample.rows(rows)), within(ground[rows], low, high)
-        labels[rows[own]] = answer.labels[own]
-        for level, ids in answer.instances.items():
-            found = instances.setdefault(level, np.full(len(sample), -1))
-            centred = np.append(within(instance_means(ids, ground[rows]), low, high), False)[ids]
+        rows = np.flatnonzero(_within(ground, low - margin, high + margin))
+        tile, own = model(sample.rows(rows)), _within(ground[rows], low, high)
+        for target, source in (whole.labels, tile.labels), (whole.given_true_parent, tile.given_true_parent):
+            for level, labels in source.items():
+                target.setdefault(level, np.full(len(sample), -1))[rows[own]] = labels[own]
+        for level, ids in tile.instances.items():
+            centred = np.append(_within(instance_means(ids, ground[rows]), low, high), False)[ids]
+            found = whole.instances.setdefault(level, np.full(len(sample), -1))
             found[rows[centred]] = ids[centred] + found.max() + 1
-    return Labelling(labels, {level: np.where(labels[:, level] >= 0, ids, -1) for level, ids in instances.items()})
+            confidence = whole.confidence.setdefault(level, np.zeros(len(sample), np.float32))
+            confidence[rows[centred]] = tile.confidence[level][centred]
+    for level, ids in whole.instances.items():
+        whole.instances[level] = renumber(np.where(whole.labels[level] >= 0, ids, -1))
+    return whole
+
+
+def _within(ground: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    return np.all((ground >= low) & (ground < high), axis=1)
 
 
 def _tiles(ground: np.ndarray, low: np.ndarray, high: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:

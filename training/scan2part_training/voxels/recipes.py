@@ -1,4 +1,4 @@
-"""The settings of an experiment on voxels, and its presets. No torch is needed."""
+"""The settings of an experiment on voxels, and its presets."""
 
 import math
 from typing import Annotated, Any, Literal, Self
@@ -7,8 +7,9 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from scan2part_core.config.settings import AnyCase, Whole
 from scan2part_core.labels.labelled import View
-from scan2part_core.labels.taxonomy import LEVELS
+from scan2part_training.data.levels import LEVELS
 from scan2part_training.experiment.settings import BaseExperiment
+from scan2part_training.networks import NETWORKS
 
 FromList = BeforeValidator(lambda value: tuple(value) if isinstance(value, list) else value)
 
@@ -19,7 +20,7 @@ class Experiment(BaseExperiment):
     size_cm: Whole = Field(default=5, ge=1)
     view: Annotated[View, AnyCase] = "objects"
     colour: bool = False
-    network: Annotated[Literal["res16unet34c", "small", "sparseconvnet", "dense"], AnyCase] = "res16unet34c"
+    network: Annotated[str, AnyCase] = "res16unet34c"
 
     loss_weights: Annotated[tuple[Annotated[float, Field(ge=0)], ...], FromList] = (0.7, 0.2, 0.1)
     hierarchy: Annotated[Literal["flat", "top-down", "bottom-up", "tree"], AnyCase] = "flat"
@@ -45,6 +46,13 @@ class Experiment(BaseExperiment):
     augment: bool = False
     warp: float = Field(default=0, ge=0, le=1)
     mix: float = Field(default=0, ge=0, le=1)
+
+    @field_validator("network")
+    @classmethod
+    def _is_registered(cls, network: str) -> str:
+        if network not in NETWORKS:
+            raise ValueError(f"it should be one of {', '.join(NETWORKS)}")
+        return network
 
     @field_validator("loss_weights")
     @classmethod

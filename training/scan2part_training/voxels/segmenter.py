@@ -7,20 +7,17 @@ import torch
 from torch import Tensor, nn
 
 from scan2part_training.batches import Batch
-from scan2part_training.data.prediction import Labelling
+from scan2part_training.data.levels import Level, by_level, column
+from scan2part_training.data.prediction import Prediction
 from scan2part_training.data.statistics import Statistics
 from scan2part_training.data.tree import Tree
 from scan2part_training.engines import Engine
 from scan2part_training.engines.rows import Rows, arrange
 from scan2part_training.engines.threads import sharing_cores
 from scan2part_training.losses import lovasz_softmax
-from scan2part_training.networks import UNet
-from scan2part_training.networks.dense import DenseUNet
-from scan2part_training.networks.sparseconvnet import SparseConvNet
+from scan2part_training.networks.backbone import Backbone
 from scan2part_training.voxels.hierarchy import Classifier, Hierarchy
 from scan2part_training.voxels.instances import HEADS, InstanceHead, Instances
-
-Backbone = UNet | SparseConvNet | DenseUNet
 
 
 @dataclass(frozen=True)
@@ -40,26 +37,24 @@ class Segmenter(nn.Module):
     def __init__(self, backbone: Backbone, tree: Tree, method: Method) -> None:
         super().__init__()
         self.backbone, self.tree, self.method = backbone, tree, method
-        self.classifier = Classifier(backbone.features, tree, method.loss_weights, method.hierarchy)
-        self.instance_head_of: dict[int, InstanceHead] = {
-            level: HEADS[method.instances](backbone.features, tree.sizes[level], method.size_cm)
-            for level, weight in enumerate(method.loss_weights)
+        self.classifier = Classifier(backbone.out_channels, tree, method.loss_weights, method.hierarchy)
+        self.instance_head_of: dict[Level, InstanceHead] = {
+            level: HEADS[method.instances](backbone.out_channels, len(tree.classes[level]), method.size_cm)
+            for level, weight in by_level(method.loss_weights).items()
             if weight and method.instances != "none"
         }
         self.instance_heads = nn.ModuleList(self.instance_head_of.values())
 
     def set_statistics(self, statistics: Statistics) -> None:
-        """Take what is counted rather than trained: class weights, and the usual size of an instance."""
+        """Take what is counted and not trained: class weights, and the usual size of an instance."""
         for head in self.classifier.levels:
             head.set_statistics(statistics, self.method.balance)
         for level, instance_head in self.instance_head_of.items():
             instance_head.typical.copy_(torch.from_numpy(statistics.typical_instances(level)))
 
     def forward(self, rows: Rows, engine: Engine) -> Tensor:
-        """Features (rows, backbone.features)."""
-        if isinstance(self.backbone, DenseUNet):
-            return self.backbone(rows.features, rows.scan, rows.coords)
-        return self.backbone(rows.features, engine.grid(rows.keys, rows.sizes))
+        """Features (rows, backbone.out_channels)."""
+        return self.backbone.encode(rows, engine)
 
     def loss(self, rows: Rows, engine: Engine) -> Tensor:
         """Cross-entropy is a sum over scans, as in the paper, so the other terms are multiplied by their number."""
@@ -68,11 +63,12 @@ class Segmenter(nn.Module):
         for level, logits in self.classifier(features).items():
             term = self.classifier.loss(level, logits, rows.labels, scan, scans)
             if method.lovasz:
-                term = term + scans * method.lovasz * lovasz_softmax(logits, rows.labels[:, level])
+                term = term + scans * method.lovasz * lovasz_softmax(logits, rows.labels[:, column(level)])
             if (head := self.instance_head_of.get(level)) and rows.instances is not None:
-                apart = head.loss(head(features), rows.coords, rows.instances[:, level], scan, rows.instance_shape)
-                term = term + scans * method.instance_weight * apart
-            terms.append(method.loss_weights[level] * term)
+                instances = rows.instances[:, column(level)]
+                instance_loss = head.loss(head(features), rows.coords, instances, scan, rows.instance_shape)
+                term = term + scans * method.instance_weight * instance_loss
+            terms.append(method.loss_weights[column(level)] * term)
         return torch.stack(terms).sum()
 
     @torch.no_grad()
@@ -82,7 +78,7 @@ class Segmenter(nn.Module):
 
     @torch.no_grad()
     @sharing_cores()
-    def label(self, batch: Batch, engine: Engine) -> Labelling:
+    def label(self, batch: Batch, engine: Engine) -> Prediction:
         """Classes and instances for a batch of one scan. Its true labels reach only `given_true_parent`."""
         batch = batch.to(engine.device)
         features = self._features(batch, engine)
@@ -90,21 +86,22 @@ class Segmenter(nn.Module):
         labels, instances, confidence = self.classifier.decode(logits), {}, {}
         for level, head in self.instance_head_of.items():
             ids, scores = np.full(len(labels), -1, np.int32), np.zeros(len(labels), np.float32)
-            things = (labels[:, level] >= 0) & (labels[:, level] < self.tree.things[level])
+            own = labels[:, column(level)]
+            things = (own >= 0) & (own < len(self.tree.things[level]))
             if things.any():
                 rows, probs = things.cpu().numpy(), logits[level][things].softmax(1)
                 out = head(features[things])
-                ids[rows], scores[rows] = head.find(out, batch.coords[things, 1:], labels[things, level], probs)
+                ids[rows], scores[rows] = head.find(out, batch.coords[things, 1:], own[things], probs)
             instances[level], confidence[level] = ids, scores
-        told = None
+        given_true_parent = {}
         if self.method.hierarchy == "top-down":
-            told = self.classifier.descend(logits, batch.labels).cpu().numpy()
-        return Labelling(labels.cpu().numpy(), instances, confidence, told)
+            given_true_parent = by_level(self.classifier.descend(logits, batch.labels).cpu().numpy().T)
+        return Prediction(by_level(labels.cpu().numpy().T), instances, confidence, given_true_parent=given_true_parent)
 
     def _features(self, batch: Batch, engine: Engine) -> Tensor:
         """In the batch's order."""
         if not len(batch.coords):
-            return torch.empty(0, self.backbone.features, device=engine.device)
+            return torch.empty(0, self.backbone.out_channels, device=engine.device)
         rows, order = arrange(batch.to(engine.device), engine, self.backbone.depth)
         features = self(rows, engine)[: len(order)]
         return torch.empty_like(features).index_copy_(0, order, features)

@@ -1,4 +1,4 @@
-"""The experiments behind the paper's tables. One table of the settings stands for them all. No torch is needed."""
+"""The experiments behind the paper's tables. One table of the settings stands for them all."""
 
 from collections.abc import Mapping
 from typing import Any

@@ -1,11 +1,11 @@
-"""The scores of many experiments side by side, and the paper's Tables 2, 3, 4 and 6. No torch is needed."""
+"""The scores of many experiments side by side, and the paper's Tables 2, 3, 4 and 6."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from scan2part_core.base.errors import Scan2PartError
 from scan2part_core.dataset.version import Dataset
-from scan2part_core.labels.taxonomy import LEVELS
+from scan2part_training.data.levels import LEVELS, column
 from scan2part_training.experiment.sheets import Sheet
 from scan2part_training.metrics.scores import Table
 from scan2part_training.metrics.semantic import mean_of_known
@@ -14,7 +14,6 @@ from scan2part_training.voxels.published import Figures
 from scan2part_training.voxels.recipes import GRAINS, PRESETS, SUITE, Experiment
 from scan2part_training.voxels.record import Evaluation
 
-_LEVELS = [str(level) for level in LEVELS]
 _PUBLISHED_SCANS = 296
 _OURS, _THEIRS, _PRINTED = "ours", "authors' scoring", "published"
 _TITLES = {
@@ -34,15 +33,15 @@ _ALWAYS = [
 
 def overview(scores: Mapping[str, Evaluation]) -> Sheet:
     heading = ["experiment", "version", "data", "view", "cm"]
-    heading += [f"{score} {level}" for score in ("mIoU", "AP50") for level in _LEVELS] + ["mean mIoU", "agreement"]
+    heading += [f"{score} {level}" for score in ("mIoU", "AP50") for level in LEVELS] + ["mean mIoU", "agreement"]
     rows = [
         [
             *(name, one.dataset, "simulated" if one.simulated else "real", one.view, one.size_cm),
-            *(*one.miou.values(), *map(one.ap50.get, _LEVELS), one.mean_miou, one.agreement),
+            *(*one.miou.values(), *map(one.ap50.get, LEVELS), one.mean_miou, one.agreement),
         ]
         for name, one in scores.items()
     ]
-    return Sheet("Experiments, on the test set", [heading, *rows], [])
+    return Sheet("Experiments, on the test split", [heading, *rows], [])
 
 
 class PaperTables:
@@ -91,8 +90,8 @@ class PaperTables:
                     "IoU": self._by_category(found.classes, found.iou),
                     "accuracy": self._by_category(found.classes, found.accuracy),
                 }
-                if told := one.authors.iou_given_true_parent.get(level):
-                    lines["IoU given the true parent"] = self._by_category(found.classes, told)
+                if given := one.authors.iou_given_true_parent.get(level):
+                    lines["IoU given the true parent"] = self._by_category(found.classes, given)
                 elif self.dataset.follows_paper:
                     lines["IoU, absent classes as 0"] = self._by_category(found.classes, [x or 0.0 for x in found.iou])
                 rows += self._rows([method, level], lines, printed)
@@ -118,7 +117,7 @@ class PaperTables:
 
     def _method_rows(self, titles: Mapping[str, str]) -> Table:
         rows: Table = [
-            ["method", "score", *(f"{name} {level}" for name in ("mIoU", "per-object IoU") for level in _LEVELS)]
+            ["method", "score", *(f"{name} {level}" for name in ("mIoU", "per-object IoU") for level in LEVELS)]
         ]
         for member, title in titles.items():
             objects = self._trained(member, lambda one: one.object_iou)
@@ -133,14 +132,14 @@ class PaperTables:
     def _trained(self, member: str, pick: Callable[[Evaluation], Mapping[str, float | None]]) -> Figures:
         """A score at each level that the member learns."""
         levels = self._by_level(member).items()
-        return [pick(one)[level] if one.recipe["loss_weights"][int(level) - 1] else None for level, one in levels]
+        return [pick(one)[level] if one.recipe["loss_weights"][column(level)] else None for level, one in levels]
 
     def _members(self, member: str) -> list[str]:
         """One model for all levels, or one for each."""
         return [name for name in (member, *(f"{member}_{grain}" for grain in GRAINS)) if name in self.scores]
 
     def _by_level(self, member: str) -> dict[str, Evaluation]:
-        return {level: self.scores[name] for level, name in zip(_LEVELS, self._members(member) * 3, strict=False)}
+        return {level: self.scores[name] for level, name in zip(LEVELS, self._members(member) * 3, strict=False)}
 
     def _by_category(self, classes: Sequence[str], values: Figures) -> Figures:
         """The mean over each category's classes, and then over all classes."""
@@ -156,7 +155,10 @@ class PaperTables:
     def _sheet(self, title: str, rows: Table, members: Iterable[str], notes: list[str]) -> Sheet:
         names = [name for member in members for name in self._members(member)]
         departures = [*self._data_departures(), *self._recipe_departures(names), *notes, *_ALWAYS]
-        title += f" ({self.name})" * (self.name != "paper") + ", on simulated rooms" * self.dataset.simulated
+        if self.name != "paper":
+            title += f" ({self.name})"
+        if self.dataset.simulated:
+            title += ", on simulated rooms"
         return Sheet(title, rows, departures)
 
     def _data_departures(self) -> Iterator[str]:
@@ -165,7 +167,7 @@ class PaperTables:
         if not self.dataset.follows_paper:
             yield 'The version lacks protocol = "paper", so its labels, classes and split are not the paper\'s.'
         elif (scans := next(iter(self.scores.values())).scans) != _PUBLISHED_SCANS:
-            yield f"The test set has {scans:,} scans, and the authors' has {_PUBLISHED_SCANS}."
+            yield f"The test split has {scans:,} scans, and the authors' has {_PUBLISHED_SCANS}."
 
     def _recipe_departures(self, names: list[str]) -> Iterator[str]:
         changed = defaultdict[str, list[str]](list)
