@@ -3,6 +3,7 @@
 FILE_BYTES = 2 << 30
 PLY_HEADER_BYTES = 64 << 10
 TRIANGLES = 20_000_000  # in a scan, in a shape, and in all the shapes of one scan
+POINTS = 60_000_000  # in a scan
 TREE_DEPTH = 32
 EXTENT_M = 200.0  # of a scan or its furniture, along any axis
 COORDINATE_M = 5_000.0  # from the origin

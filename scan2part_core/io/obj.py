@@ -8,9 +8,10 @@ from numba import njit
 from scan2part_core.base import limits
 from scan2part_core.base.errors import FormatError
 from scan2part_core.geometry.mesh import Mesh
+from scan2part_core.io.raw_scan import RawScan, to_uint8
 
 _TAB, _LF, _CR, _SPACE, _HASH, _PLUS, _MINUS, _DOT, _SLASH, _ZERO, _NINE, _BACKSLASH = b"\t\n\r #+-./09\\"
-_E, _F, _V = b"efv"
+_E, _F, _I, _N, _V = b"efinv"
 _LOWER_CASE = 0x20
 _POWERS_OF_TEN = 10.0 ** np.arange(-64, 65)
 
@@ -25,21 +26,35 @@ _CAUSES = {
 
 def parse_obj(data: bytes) -> Mesh:
     """Polygons become fans of triangles. Materials, groups, normals and lines are passed over."""
+    return Mesh(*_read(data, np.float32, 3))
+
+
+def parse_obj_scan(data: bytes) -> RawScan:
+    """The same in float64, with the colours that follow the positions, if any. A vertex may be NaN."""
+    rows, faces = _read(data, np.float64, 6)
+    coloured = np.isfinite(rows[:, 5]).sum() > len(rows) / 2
+    return RawScan(rows[:, :3].copy(), faces, to_uint8(rows[:, 3:]) if coloured else None)
+
+
+def _read(data: bytes, dtype: type, columns: int) -> tuple[np.ndarray, np.ndarray]:
     text = data.removeprefix(codecs.BOM_UTF8) + b"\n\n"  # with these, no loop needs to test for the end
-    vertices = np.empty((len(text) // 8 + 1, 3), np.float32)  # pages that are never written cost nothing
+    vertices = np.empty((len(text) // 8 + 1, columns), dtype)  # pages that are never written cost nothing
     faces = np.empty((min(len(text) // 2, limits.TRIANGLES), 3), np.int32)
     fault, at, vertex_count, face_count = _parse(np.frombuffer(text, np.uint8), vertices, faces)
     if fault:
         raise FormatError(f"line {len(text[: at + 1].splitlines())}: {_CAUSES[fault]}")
-    mesh = Mesh(vertices[:vertex_count].copy(), faces[:face_count].copy())
-    if face_count and (last := mesh.faces.max()) >= vertex_count:
+    if face_count and (last := faces[:face_count].max()) >= vertex_count:
         raise FormatError(f"a face uses vertex {last + 1}, but there are only {vertex_count}")
-    return mesh
+    return vertices[:vertex_count].copy(), faces[:face_count].copy()
 
 
 @njit(cache=True, nogil=True)
 def _parse(text: np.ndarray, vertices: np.ndarray, faces: np.ndarray) -> tuple[int, int, int, int]:
-    """Fill `vertices` and `faces`. Returns a fault code, where it arose, and the two counts."""
+    """Fill `vertices` and `faces`. Returns a fault code, where it arose, and the two counts.
+
+    A scan's vertices have six columns, and NaN where a colour is absent or a number reads `nan` or `inf`.
+    """
+    is_scan = vertices.shape[1] > 3
 
     def byte(at: int) -> int:
         return text[np.uint64(at)]  # an unsigned index skips the test for negative ones
@@ -73,8 +88,15 @@ def _parse(text: np.ndarray, vertices: np.ndarray, faces: np.ndarray) -> tuple[i
         record = byte(at) | _LOWER_CASE if byte(at) > _SPACE and byte(at + 1) <= _SPACE else 0
         if record == _V:
             at += 1
-            for axis in range(3):
+            for axis in range(vertices.shape[1]):
                 start, sign = after_sign(after_blanks(at))
+                if is_scan:
+                    absent = axis >= 3 and (byte(start) <= _SPACE or byte(start) == _HASH)
+                    if absent or byte(start) | _LOWER_CASE in (_N, _I):
+                        at, vertices[vertex_count, axis] = start, np.nan
+                        while not absent and byte(at) > _SPACE:
+                            at += 1
+                        continue
                 at, digits, exponent = after_digits(start, 0)
                 if byte(at) == _DOT:
                     start, point = start + 1, at + 1

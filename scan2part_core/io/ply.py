@@ -11,6 +11,7 @@ import numpy as np
 
 from scan2part_core.base import limits
 from scan2part_core.base.errors import FormatError
+from scan2part_core.io.raw_scan import colours, positions
 
 _BYTE_ORDERS = {"ascii": "=", "binary_little_endian": "<", "binary_big_endian": ">"}
 _TYPES = {
@@ -19,6 +20,7 @@ _TYPES = {
     **{"float": "f4", "double": "f8", "float32": "f4", "float64": "f8", "int64": "i8", "uint64": "u8"},
 }
 _STRUCT_CODES = {np.dtype(code).str[1:]: code for code in "bBhHiIqQfd"}
+_FAR = 10_000  # from here on, float32 is coarser than a thousandth
 _CORNERS = ("vertex_indices", "vertex_index")
 
 
@@ -43,24 +45,14 @@ class Ply:
 
     def positions(self) -> np.ndarray:
         """[V, 3]: float32, or float64 if the file has doubles."""
-        if not {"x", "y", "z"} <= self.vertex.keys():
-            raise FormatError("its vertices have no x, y and z")
-        axes = [self.vertex[axis] for axis in "xyz"]
-        positions = np.stack(axes, axis=1, dtype=np.result_type(np.float32, *axes))
-        if not np.isfinite(positions).all():
-            raise FormatError(f"vertex {np.isfinite(positions).all(axis=1).argmin()} is not a finite point")
-        return positions
+        vertices = positions(self.vertex)
+        if not np.isfinite(vertices).all():
+            raise FormatError(f"vertex {np.isfinite(vertices).all(axis=1).argmin()} is not a finite point")
+        return vertices
 
     def colours(self) -> np.ndarray | None:
         """uint8 [V, 3]. Colours stored as 16 bits, or as fractions, are scaled."""
-        if not {"red", "green", "blue"} <= self.vertex.keys():
-            return None
-        rgb = np.stack([self.vertex[channel] for channel in ("red", "green", "blue")], axis=1)
-        if rgb.dtype == np.uint8:
-            return rgb
-        top = np.nan_to_num(rgb).max(initial=0)
-        full = 1 if rgb.dtype.kind == "f" and top <= 1 else 65535 if top > 255 else 255
-        return (np.nan_to_num(rgb).astype(float).clip(0, full) * (255 / full)).round().astype(np.uint8)
+        return colours(self.vertex)
 
     def triangles(self) -> np.ndarray:
         """int32 [F, 3]; empty for a point cloud. Polygons become fans."""
@@ -158,6 +150,8 @@ def _parse_element(body: memoryview, at: int, element: _Element, encoding: str) 
     for number, column in enumerate(element.properties):
         if encoding == "ascii" and column.type[0] != "f" and (columns[column.name] != rows[str(number)]).any():
             raise FormatError(f"a {element.name} has a value of `{column.name}` that its type cannot hold")
+        if encoding == "ascii" and column.name in ("x", "y", "z") and (np.abs(columns[column.name]) > _FAR).any():
+            columns[column.name] = rows[str(number)]  # map coordinates keep their digits, whatever type is declared
     return columns, at + element.count * row_bytes
 
 

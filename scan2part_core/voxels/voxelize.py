@@ -9,6 +9,7 @@ from scan2part_core.base.errors import FormatError
 from scan2part_core.geometry.mesh import Mesh
 from scan2part_core.geometry.scan import Scan
 from scan2part_core.geometry.triangles import areas, bounds, kernel
+from scan2part_core.voxels.cloud import surface_of
 from scan2part_core.voxels.columns import NYU40_STRUCTURE, Voxels, among
 from scan2part_core.voxels.distance import observe
 from scan2part_core.voxels.point_labels import PointLabels
@@ -58,15 +59,16 @@ def voxelize(
     A voxel's `part` comes from the scan's own `labels` if there are any, and else from the nearest vote.
     """
     per_m = 100 / size_cm
-    scan_points, cad_points = (np.multiply(mesh.vertices, per_m, dtype=float) for mesh in (scan.mesh, furniture.mesh))
-    seen, sdf, rgb, nyu40, vertex = observe(scan_points, scan.mesh.faces, scan.rgb, scan.nyu40)
+    surface, source = surface_of(scan.mesh)
+    scan_points, cad_points = (np.multiply(mesh.vertices, per_m, dtype=float) for mesh in (surface, furniture.mesh))
+    seen, sdf, rgb, nyu40, vertex = observe(scan_points, surface.faces, scan.rgb[source], scan.nyu40[source])
     voted, cad_part = vote(cad_points, furniture.mesh.faces, furniture.face_part)
 
     part, open_to_parts = np.full(len(seen), -1, np.int32), ~among(nyu40, NYU40_STRUCTURE if mask_structure else {})
     if labels is None:
         part[open_to_parts] = reach(seen[open_to_parts], voted, cad_part, reach_m * per_m)
     else:
-        part[open_to_parts] = labels.at_voxels(seen[open_to_parts], vertex[open_to_parts], size_cm)
+        part[open_to_parts] = labels.at_voxels(seen[open_to_parts], source[vertex[open_to_parts]], size_cm)
 
     keys, in_seen, in_voted = _union(seen, voted)
 

@@ -87,6 +87,14 @@ def test_a_room_with_all_the_oddities(tmp_path):
     assert np.array_equal(zarr.open(tmp_path / "store" / points.entries[1].artifact, mode="r")["xyz"][:], room.xyz)
 
 
+def test_rooms_in_this_layout_keep_every_file_and_their_colours(tmp_path):
+    room = f"s3dis/{files.RELEASE}/Area_5/lab_1/Annotations"
+    own = {f"{room}/floor.txt": b"0 0 0 1 0.2 0\n", f"{room}/Wall 1.txt": b"0\t0\t1\t0.4\t0.6\t1.0\n"}
+    cloud = prepared(tmp_path, files.s3dis() | own)[1]["Area_5_lab_1"]
+    assert [S3DIS[label] for label in cloud.label] == ["floor", "wall"]
+    assert cloud.rgb.tolist() == [[255, 51, 0], [102, 153, 255]]
+
+
 def test_missing_rooms_are_named(tmp_path):
     assert len(s3dis.ROOMS) == 272 and sum(room.startswith("Area_5") for room in s3dis.ROOMS) == 68
     missing = prepared(tmp_path, files.s3dis())[0].missing

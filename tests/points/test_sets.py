@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 
-from scan2part_core.base.errors import Scan2PartError
+from scan2part_core.base.errors import FormatError, Scan2PartError
 from scan2part_core.base.ids import room_of
 from scan2part_core.base.progress import silent
 from scan2part_core.io.text import parse_scan_list
@@ -139,3 +139,9 @@ def test_a_damaged_chunk_is_found_and_made_again(tmp_path):
     assert "scene0011_00" in fault.file and "prepares them again" in fault.fix
     assert data.open_points(home, PointExperiment(), points.id, silent) == points
     assert np.array_equal(next(points.clouds(home.store(), ["scene0011_00"], "1"))[1].xyz, cloud.xyz)
+
+
+def test_a_label_table_may_write_its_ids_as_decimals():
+    assert scannet.parse_table(b"raw_category\tnyu40id\nchair\t5.0\nbin\t39\n") == {"chair": 5, "bin": 39}
+    with pytest.raises(FormatError, match="line 2"):
+        scannet.parse_table(b"raw_category\tnyu40id\nchair\t5.5\n")

@@ -12,6 +12,7 @@ from scan2part_core.config.settings import SourceSettings
 from scan2part_core.io.archive import Archive, Member, find_archives
 from scan2part_core.io.cache import SourceCache
 from scan2part_core.io.files import Pinned, SourceFile, fetch_again, find_file
+from scan2part_core.io.raw_scan import to_uint8
 from scan2part_core.labels.benchmark_classes import S3DIS
 from scan2part_core.points.sets import Order, Unit
 from scan2part_core.sources.access import how_to_get
@@ -22,7 +23,7 @@ RELEASE = "Stanford3dDataset_v1.2_Aligned_Version"
 SIMULATED = "simulated"
 """The kind of room that the simulator writes."""
 MEMBERS = re.compile(
-    r"(?i)(?:^|/)(?P<owner>Area_[1-6]/[a-z0-9][\w-]*)/Annotations/(?P<role>[a-z]+_\d+\.txt)\Z", re.ASCII
+    r"(?i)(?:^|/)(?P<owner>Area_[1-6]/[a-z0-9][\w-]*)/Annotations/(?P<role>[a-z][^/]*(?<!\))\.txt)\Z", re.ASCII
 )
 """Leaves out the desktop's litter, and the duplicate `wall_3 (1).txt`."""
 
@@ -86,7 +87,7 @@ def read_room(room: str, files: Mapping[str, Pinned]) -> Parsed:
     """Each file is one instance, of the class that its name starts with."""
     pieces, labels, notes = [], [], []
     for role, file in files.items():
-        rows, kind = file.parse(parse_rows, fetch_again(room)), role.partition("_")[0]
+        rows, kind = file.parse(parse_rows, fetch_again(room)), re.split("[^a-z]", role)[0]
         if kind not in (*S3DIS, "stairs"):
             raise InputError(file.file.name, f"S3DIS has no class {kind!r}", f"name it after one of {', '.join(S3DIS)}")
         pieces.append(rows.values)
@@ -96,7 +97,7 @@ def read_room(room: str, files: Mapping[str, Pinned]) -> Parsed:
     values, instance = np.concatenate(pieces), np.repeat(np.arange(len(pieces)), list(map(len, pieces)))
     with error_context(Path(file.file.name).parent, fetch_again(room)):
         check_extent(values[:, :3])
-    rgb, levels = values[:, 3:].round().astype(np.uint8), {"1": (np.take(labels, instance), instance)}
+    rgb, levels = to_uint8(values[:, 3:]), {"1": (np.take(labels, instance), instance)}
     return Parsed({room: len(values)}, values[:, :3], rgb, levels, _is_simulated(room), notes)
 
 

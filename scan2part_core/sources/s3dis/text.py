@@ -49,7 +49,8 @@ def _parse_by_line(data: bytes) -> Rows:
         readings = [_CONTROL.sub(byte, line, count=1) for byte in " 0123456789"] if damaged else [line]
         if len(meant := set(filter(None, map(_point, readings)))) == 1:
             points += meant
-            repaired += [number] * bool(damaged)
+            if damaged:
+                repaired.append(number)
         elif number == len(lines) and points and not damaged:
             raise FormatError(f"it is cut off in line {number:,}")
         else:
@@ -71,7 +72,7 @@ def _point(line: str) -> tuple[float, ...] | None:
         x, y, z, red, green, blue = values = list(map(float, line.split()))
         sound = math.isfinite(sum(values)) and max(map(abs, values)) <= limits.COORDINATE_M
         if sound and min(red, green, blue) >= 0 and max(red, green, blue) <= 255 and not _CONTROL.search(line):
-            return x, y, z, round(red), round(green), round(blue)
+            return x, y, z, *(value if value <= 1 else round(value) for value in (red, green, blue))
     return None
 
 

@@ -1,6 +1,7 @@
 """ScanNet v2's instances: a mesh's vertices, labelled through its segments, their aggregation and the label table."""
 
 import csv
+import re
 from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
@@ -167,9 +168,9 @@ def parse_table(data: bytes) -> dict[str, int]:
         raise FormatError("it is not a table, separated by tabs, with the columns raw_category and nyu40id")
     name, nyu40 = rows[0].index("raw_category"), rows[0].index("nyu40id")
     for (number, _), row in zip(numbered[1:], rows[1:], strict=False):
-        if len(row) <= max(name, nyu40) or row[nyu40] not in map(str, range(41)):
+        if len(row) <= max(name, nyu40) or not re.fullmatch(r"(40|[0-3]?[0-9])(\.0*)?", row[nyu40]):  # pandas: 5.0
             raise FormatError(f"line {number} has no raw_category, or no nyu40id from 0 to 40")
-    return {row[name]: int(row[nyu40]) for row in rows[1:]}
+    return {row[name]: int(float(row[nyu40])) for row in rows[1:]}
 
 
 def _integers(values: list[object], name: str) -> np.ndarray:
