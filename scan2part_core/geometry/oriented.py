@@ -8,7 +8,8 @@ from numba import njit
 from scan2part_core.geometry.triangles import cross, dot, kernel, row
 
 _LEAF = 64  # a power of two, so that a point's place in its leaf fits in the low bits of its distance
-_FAR = 1e6
+_FAR = 1e6  # pads the points and the boxes to whole vectors
+_NEVER = np.int32(2**31 - 1)
 _HEIGHT_WEIGHT = 2
 
 # Sums may be reordered here, so that the loops over a leaf are vectorized.
@@ -53,7 +54,8 @@ class PointIndex:
     def __init__(self, samples: OrientedPoints) -> None:
         self.samples = samples
         self._leaves, self._boxes = _pack(samples.points, samples.normals)
-        self.box = self._boxes[0, :3].min(axis=1).astype(float), self._boxes[1, :3].max(axis=1).astype(float)
+        lows, highs = self._boxes[:, :3, : len(self._leaves)].astype(float)
+        self.box = lows.min(axis=1), highs.max(axis=1)
 
     def nearest(self, queries: OrientedPoints, normal_weight: float, limit: float) -> tuple[np.ndarray, np.ndarray]:
         """Each query's nearest point and its distance; -1 and infinity if none is nearer than `limit`."""
@@ -120,7 +122,8 @@ def _select(values: np.ndarray, order: np.ndarray, first: int, end: int, middle:
 def _pack(points: np.ndarray, normals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The six features by leaf, [leaves, 6, 64], and the leaves' lows and highs, [2, 6, leaves]."""
     count = -(-len(points) // _LEAF)
-    leaves, boxes = np.full((count, 6, _LEAF), _FAR, np.float32), np.empty((2, 6, count), np.float32)
+    leaves = np.full((count, 6, _LEAF), _FAR, np.float32)
+    boxes = np.full((2, 6, -(-count // _LEAF) * _LEAF), _FAR, np.float32)
     for leaf in range(count):
         first = leaf * _LEAF
         for axis in range(6):
@@ -141,56 +144,50 @@ def _search(
     normal_weight: float,
     limit: float,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Positive floats sort as their bits do, so one integer minimum finds both the least distance and its owner."""
+    """Visit leaves, nearest box first, until no box is nearer than the best point.
+
+    Positive floats sort as their bits do. With an index in the low bits, one integer minimum finds both the least
+    distance and its owner, and so the loops are vectorized.
+    """
     rows, distances = np.empty(len(points), np.int64), np.empty(len(points), np.float32)
-    one, weight = np.float32(1), np.float32(normal_weight**2)
-    weights = one, one, one, weight, weight, weight
-    count, size, zero = len(leaves), leaves.shape[2], np.float32(0)
-    gaps, hopeful = np.empty(count, np.float32), np.empty(count + 1, np.uint32)
-    leaf_mask = np.int32(2 ** int(np.ceil(np.log2(count + 1))) - 1)
+    zero, one, weight = np.float32(0), np.float32(1), np.float32(normal_weight**2)
+    weights, count, size = (one, one, one, weight, weight, weight), boxes.shape[2], leaves.shape[2]
+    gaps, leaf_bits = np.empty(count, np.int32), np.int32(2 ** int(np.ceil(np.log2(count + 1))) - 1)
     for at in range(len(points)):
-        query = (
-            np.float32(points[at, 0]),
-            np.float32(points[at, 1]),
-            np.float32(points[at, 2]),
-            np.float32(normals[at, 0]),
-            np.float32(normals[at, 1]),
-            np.float32(normals[at, 2]),
-        )
-        closest = np.int32(2**31 - 1)
+        query = _single(points, at) + _single(normals, at)
         for leaf in range(count):
             gap = zero
             for axis in range(6):
                 outside = max(boxes[0, axis, leaf] - query[axis], query[axis] - boxes[1, axis, leaf], zero)
                 gap += weights[axis] * outside * outside
-            gaps[leaf] = gap
-            closest = min(closest, np.int32(np.float32(gap).view(np.int32) & ~leaf_mask | leaf))
-        best, winner, listed, done = np.float32((1 + _HEIGHT_WEIGHT) * limit**2), -1, 1, 0
-        hopeful[0] = closest & leaf_mask
-        while done < listed:
-            leaf, done = hopeful[done], done + 1
-            if gaps[leaf] >= best:
-                continue
-            least = np.int32(2**31 - 1)
+            gaps[leaf] = np.float32(gap).view(np.int32) & ~leaf_bits | leaf
+        best, winner = np.float32((1 + _HEIGHT_WEIGHT) * limit**2).view(np.int32), -1
+        while True:
+            closest = _NEVER
+            for leaf in range(count):
+                closest = min(closest, gaps[leaf])
+            visited, least = np.uint64(closest & leaf_bits), _NEVER
+            if closest & ~leaf_bits >= best or visited >= len(leaves):
+                break
+            gaps[visited] = _NEVER
             for member in range(size):
-                height = zero
-                for axis in range(3):
-                    height += (leaves[leaf, axis, member] - query[axis]) * leaves[leaf, axis + 3, member]
-                total = np.float32(_HEIGHT_WEIGHT) * height * height
+                total = height = zero
                 for axis in range(6):
-                    step = leaves[leaf, axis, member] - query[axis]
+                    step = leaves[visited, axis, member] - query[axis]
                     total += weights[axis] * step * step
+                    if axis < 3:
+                        height += step * leaves[visited, axis + 3, member]
+                total += np.float32(_HEIGHT_WEIGHT) * height * height
                 least = min(least, np.int32(np.float32(total).view(np.int32) & -_LEAF | member))
-            found = np.int32(least & -_LEAF).view(np.float32)
-            if found < best:
-                best, winner = found, int(np.int64(leaf) * _LEAF + (least & (_LEAF - 1)))
-            if done == 1:  # the closest leaf rules out most of the others
-                gaps[leaf] = best
-                for other in range(count):
-                    hopeful[np.uint64(listed)] = other
-                    listed += gaps[other] < best
+            if least < best:
+                best, winner = least, int(np.int64(visited) * _LEAF + (least & (_LEAF - 1)))
         squared = zero if winner >= 0 else np.float32(np.inf)
         for axis in range(6 if winner >= 0 else 0):
             squared += weights[axis] * (leaves[winner // _LEAF, axis, winner % _LEAF] - query[axis]) ** 2
         rows[at], distances[at] = (winner, np.sqrt(squared)) if squared < limit**2 else (-1, np.float32(np.inf))
     return rows, distances
+
+
+@kernel
+def _single(vectors: np.ndarray, at: int) -> tuple[np.float32, np.float32, np.float32]:
+    return np.float32(vectors[at, 0]), np.float32(vectors[at, 1]), np.float32(vectors[at, 2])

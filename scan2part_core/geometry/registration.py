@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from scan2part_core.geometry.oriented import OrientedPoints, PointIndex
-from scan2part_core.geometry.transforms import affine, apply, from_trs
+from scan2part_core.geometry.transforms import affine, apply
 from scan2part_core.geometry.triangles import Vector, cross, dot, kernel, minus, row
 
 FIT_POINTS = 400
@@ -104,8 +104,7 @@ def fit_pose(given: PosedShape, points: OrientedPoints, bounds: Bounds = Bounds(
             moved.points, moved.normals, samples.points, samples.normals, rows, given.disc_m, scale_m
         )
         motion = _bounded(motion - np.linalg.solve(hessian + np.diag(_PRIOR), gradient + _PRIOR * motion), bounds)
-        rotation = from_trs((0, 0, 0), (1, *motion[:3] / 2), (1, 1, 1))[:3, :3]
-        step = affine(np.exp(motion[3:6, None]) * rotation, motion[6:])
+        step = _matrix(motion)
     after = measure_fit(replace(given, local_from_scan=step @ given.local_from_scan), points)
     return replace(after, refined=True) if after.confidence > before.confidence + _LEAST_GAIN else before
 
@@ -118,6 +117,14 @@ def measure_fit(shape: PosedShape, points: OrientedPoints) -> PoseFit:
     rows, _ = shape.index.nearest(local, _NORMAL_WEIGHTS_M[-1], _REACH_M)
     gaps_m, agreement = _gaps(local.points, local.normals, samples.points, samples.normals, rows, shape.disc_m)
     return PoseFit(shape, False, float(np.median(gaps_m)), float(np.mean(agreement / (1 + (gaps_m / _CLOSE_M) ** 2))))
+
+
+def _matrix(motion: np.ndarray) -> np.ndarray:
+    """Rotate by the Cayley transform of the first three numbers, then scale, then translate."""
+    x, y, z = (motion[:3] / 2).tolist()
+    skew = np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]])
+    rotation = np.eye(3) + 2 / (1 + x * x + y * y + z * z) * (skew + skew @ skew)
+    return affine(np.exp(motion[3:6, None]) * rotation, motion[6:])
 
 
 def _bounded(motion: np.ndarray, bounds: Bounds) -> np.ndarray:
@@ -143,7 +150,7 @@ def _from_disc(point: Vector, centre: Vector, normal: Vector, disc_m: float) -> 
     aside = np.sqrt(max(dot(gap, gap) - height**2, 0.0))
     if aside <= disc_m:
         return height, normal
-    length, outside = np.hypot(height, aside - disc_m), 1 - disc_m / aside
+    length, outside = np.sqrt(height**2 + (aside - disc_m) ** 2), 1 - disc_m / aside
     a, b = outside / length, height * (1 - outside) / length
     return length, (a * gap[0] + b * normal[0], a * gap[1] + b * normal[1], a * gap[2] + b * normal[2])
 
@@ -179,14 +186,16 @@ def _normal_equations(
     scale_m: float,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Gauss-Newton's Hessian [9, 9] and gradient [9] for moving the points onto their samples' discs."""
-    hessian, gradient = np.zeros((9, 9)), np.zeros(9)
+    hessian, gradient, jacobian = np.zeros((9, 9)), np.zeros(9), np.empty(9)
     for at in range(len(rows)):
         if rows[at] < 0:
             continue
         point, normal = row(points, at), row(sample_normals, rows[at])
         gap, way = _from_disc(point, row(samples, rows[at]), normal, disc_m)
         weight = match_weight(dot(row(normals, at), normal), gap, scale_m) / len(rows)
-        jacobian = cross(point, way) + (point[0] * way[0], point[1] * way[1], point[2] * way[2]) + way  # noqa: RUF005
+        moment = cross(point, way)
+        for axis in range(3):
+            jacobian[axis], jacobian[3 + axis], jacobian[6 + axis] = moment[axis], point[axis] * way[axis], way[axis]
         for i in range(9):
             gradient[i] += weight * gap * jacobian[i]
             for j in range(9):

@@ -1,6 +1,7 @@
 """A small, smooth warp that takes up what a pose cannot: a seat a little higher, a shelf a little lower."""
 
 import numpy as np
+from numba import njit
 
 from scan2part_core.geometry.oriented import OrientedPoints, PointIndex
 from scan2part_core.geometry.registration import match_weight
@@ -25,18 +26,20 @@ def warp_onto(index: PointIndex, probes: OrientedPoints, points: OrientedPoints)
     return OrientedPoints(points.points + _displacements(field, (points.points - low) / size), points.normals)
 
 
-@kernel
-def _node(place: Vector, axis: int, corner: int) -> tuple[tuple[int, int, int, int], float]:
+@njit(inline="always")
+def _node(place: Vector, axis: int, corner: int) -> tuple[tuple, float]:
     """One of the eight nodes round a place in the unit cube, and its share of the displacement there."""
-
-    def side(position: float, nodes: int, upper: int) -> tuple[int, float]:
-        position = min(max(position, 0.0), 0.999999) * (nodes - 1)
-        return int(position) + upper, position - int(position) if upper else int(position) + 1 - position
-
-    i, u = side(place[axis], _ALONG, corner >> 2)
-    j, v = side(place[(axis + 1) % 3], _ACROSS, corner >> 1 & 1)
-    k, w = side(place[(axis + 2) % 3], _ACROSS, corner & 1)
+    i, u = _side(place[axis], _ALONG, corner >> 2)
+    j, v = _side(place[(axis + 1) % 3], _ACROSS, corner >> 1 & 1)
+    k, w = _side(place[(axis + 2) % 3], _ACROSS, corner & 1)
     return (axis, i, j, k), u * v * w
+
+
+@kernel
+def _side(position: float, nodes: int, upper: int) -> tuple[np.uint64, float]:
+    position = min(max(position, 0.0), 0.999999) * (nodes - 1)
+    below = np.floor(position)
+    return np.uint64(np.int64(below) + upper), position - below if upper else below + 1 - position
 
 
 @kernel
