@@ -1,10 +1,15 @@
 """A scanned room, whichever source it comes from."""
 
 from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from scan2part_core.geometry.mesh import Mesh
+
+if TYPE_CHECKING:
+    from scan2part_core.geometry.normals import Surfels
 
 
 @dataclass(frozen=True)
@@ -13,3 +18,17 @@ class Scan:
     rgb: np.ndarray  # uint8 [V, 3]
     nyu40: np.ndarray  # uint8 [V]
     instance: np.ndarray | None = None  # int32 [V], -1 for none; None if the scan has no instances
+    # For a scan that was posed or repaired as it was read: the way back to its file's frame and vertices.
+    scan_from_file: np.ndarray | None = None
+    kept: np.ndarray | None = None  # bool, for each vertex of the file: is it one of the scan's?
+
+    @property
+    def is_cloud(self) -> bool:
+        return len(self.mesh.vertices) > 0 and not len(self.mesh.faces)
+
+    @cached_property
+    def surfels(self) -> "Surfels":
+        """A cloud's normals, which are estimated once however many steps need them."""
+        from scan2part_core.geometry.normals import surfels  # loads Numba and SciPy
+
+        return surfels(self.mesh.vertices)

@@ -6,6 +6,7 @@ import numpy as np
 
 from scan2part_core.geometry.mesh import Mesh
 from scan2part_core.geometry.oriented import OrientedPoints
+from scan2part_core.geometry.scan import Scan
 from scan2part_core.geometry.surface import Surface
 from scan2part_core.geometry.transforms import affine
 from scan2part_core.geometry.triangles import corners, cross, dot, kernel, minus, row
@@ -25,9 +26,18 @@ class ScanPoints:
     coarse: np.ndarray  # bool [N]: is it a sample, or a corner of a sampled triangle?
 
     @classmethod
-    def of(cls, mesh: Mesh, wanted: np.ndarray | None = None) -> "ScanPoints":
+    def of(cls, scan: Scan, wanted: np.ndarray | None = None) -> "ScanPoints":
         """Triangles are sampled only if one of their corners is `wanted`, bool [V]."""
-        vertices = np.ascontiguousarray(mesh.vertices, float)
+        mesh, vertices = scan.mesh, np.ascontiguousarray(scan.mesh.vertices, float)
+        if scan.is_cloud:
+            found = scan.surfels
+            radii_m = np.linalg.norm(found.points_m - found.points_m[found.neighbours[:, -1]], axis=1)
+            each_m2 = (
+                np.pi * radii_m.clip(max=_LONGEST_EDGE_M) ** 2 / found.neighbours.shape[1] / np.bincount(found.rows)
+            )
+            oriented = OrientedPoints(vertices, found.normals[found.rows])
+            return cls(oriented, each_m2[found.rows], np.arange(len(vertices)), np.zeros(len(vertices), bool))
+
         wanted = np.ones(len(vertices), bool) if wanted is None else wanted
         normals, area_m2, large = _at_vertices(vertices, mesh.faces, wanted)
         surface, coarse = Surface(Mesh(vertices, mesh.faces[large])), np.zeros(len(vertices), bool)

@@ -70,7 +70,7 @@ def read_scan(
         instance = _whole_numbers(raw.instance[kept], "instance")
         instance[instance <= 0] = -1
     return LoadedScan(
-        scan=Scan(mesh, rgb, nyu40, instance),
+        scan=Scan(mesh, rgb, nyu40, instance, pose.scan_from_file, kept),
         scan_from_file=pose.scan_from_file,
         file_mesh=Mesh(raw.vertices, raw.faces),
         kept=kept,

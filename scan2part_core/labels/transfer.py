@@ -66,7 +66,7 @@ def transfer_parts(
 ) -> tuple[list[ObjectFit], PointLabels]:
     """Each model's fit, and the scan's labels. Parts are counted through all the models."""
     vertex_region = regions_of(scan, mask_structure)
-    points = ScanPoints.of(scan.mesh, vertex_region != MASKED)
+    points = ScanPoints.of(scan, vertex_region != MASKED)
     region = vertex_region[points.vertex]
     candidates = [_candidate(points, model) for model in models]
     matched = match(points, region, scan.nyu40[points.vertex], candidates)

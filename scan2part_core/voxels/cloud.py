@@ -3,6 +3,7 @@
 import numpy as np
 
 from scan2part_core.geometry.mesh import Mesh
+from scan2part_core.geometry.scan import Scan
 from scan2part_core.geometry.triangles import cross, dot, kernel, minus, row
 
 _CORNERS = 6
@@ -11,17 +12,15 @@ _OVERLAP = 1.1
 _LONGEST_M = 0.1
 
 
-def surface_of(mesh: Mesh) -> tuple[Mesh, np.ndarray]:
-    """A mesh with faces, and for each of its vertices the vertex of `mesh` that it stands for.
+def surface_of(scan: Scan) -> tuple[Mesh, np.ndarray]:
+    """A mesh with faces, and for each of its vertices the vertex of the scan that it stands for.
 
     A cloud gets a hexagon round each point, in its tangent plane, that reaches halfway to its neighbours. The
     hexagons close the gaps of a sparse cloud.
     """
-    if len(mesh.faces) or not len(mesh.vertices):
-        return mesh, np.arange(len(mesh.vertices))
-    from scan2part_core.geometry.normals import surfels  # SciPy is slow to import
-
-    found = surfels(mesh.vertices)
+    if not scan.is_cloud:
+        return scan.mesh, np.arange(len(scan.mesh.vertices))
+    found = scan.surfels
     corners = _hexagons(found.points_m, found.normals, found.neighbours)
     faces = _FAN + _CORNERS * np.arange(len(corners), dtype=np.int32)[:, None, None]
     source = np.repeat(np.unique(found.rows, return_index=True)[1], _CORNERS)

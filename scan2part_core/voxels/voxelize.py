@@ -59,9 +59,11 @@ def voxelize(
     A voxel's `part` comes from the scan's own `labels` if there are any, and else from the nearest vote.
     """
     per_m = 100 / size_cm
-    surface, source = surface_of(scan.mesh)
+    surface, source = surface_of(scan)
     scan_points, cad_points = (np.multiply(mesh.vertices, per_m, dtype=float) for mesh in (surface, furniture.mesh))
-    seen, sdf, rgb, nyu40, vertex = observe(scan_points, surface.faces, scan.rgb[source], scan.nyu40[source])
+    seen, sdf, rgb, nyu40, vertex = observe(
+        scan_points, surface.faces, scan.rgb.take(source, axis=0), scan.nyu40[source]
+    )
     voted, cad_part = vote(cad_points, furniture.mesh.faces, furniture.face_part)
 
     part, open_to_parts = np.full(len(seen), -1, np.int32), ~among(nyu40, NYU40_STRUCTURE if mask_structure else {})

@@ -13,6 +13,7 @@ from scan2part_core.geometry.transforms import affine
 from scan2part_core.labels.matching import annotation_of
 from scan2part_core.labels.part_samples import PartSamples
 from scan2part_core.labels.transfer import PlacedModel, transfer_parts
+from scan2part_core.voxels.grid import rows_at
 from scan2part_core.voxels.voxelize import NO_FURNITURE, voxelize
 from tests import tiny
 
@@ -158,3 +159,20 @@ def test_a_scan_with_no_model_and_a_model_far_from_the_scan():
     [fit], part = transfer(made.scan, [model(tiny.CHAIR, 50, 0)])
     assert (fit.instance, fit.confidence, part.max()) == (-1, 0, -1)
     assert np.isnan(fit.misfit_m)
+
+
+@pytest.mark.parametrize("level", LEVELS)
+def test_a_bare_cloud_is_labelled_and_so_are_its_voxels(level):
+    furniture = [(tiny.CHAIR, 0, 0), (tiny.TABLE, 1, -0.3)]
+    made = room(furniture, edge_m=9)
+    points, normals, faces = made.scan.mesh.scatter(60_000, np.random.default_rng(0))
+    seen = (normals[:, 2] > -0.5) & (points[:, 2] > -0.001) & (points[:, 1] < 0.401)
+    vertex, scan = made.scan.mesh.faces[faces[seen], 0], made.at(level)
+    instance = scan.instance[vertex] if level == "instances" else None
+    cloud = Scan(Mesh(points[seen], np.empty((0, 3), np.int32)), scan.rgb[vertex], scan.nyu40[vertex], instance)
+    _, labels = transfer_parts(cloud, [model(*each) for each in furniture])
+    true = made.part[vertex]
+    assert (labels.part == true)[(true >= 0) | (labels.part >= 0)].mean() > 0.88
+    voxels = voxelize(cloud, NO_FURNITURE, 2, 0.1, labels=labels)
+    held = voxels.part[rows_at(voxels.coords, 2, cloud.mesh.vertices)]
+    assert (held == true)[true >= 0].mean() > 0.85
