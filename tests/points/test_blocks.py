@@ -104,3 +104,13 @@ def test_a_shape_is_one_block_in_the_unit_sphere():
 def test_drawing_keeps_all_of_a_small_block():
     rng, rows = np.random.default_rng(0), np.arange(10, 20)
     assert sorted(draw(rows, 25, rng)[:10]) == rows.tolist() and len(set(draw(rows, 7, rng))) == 7
+
+
+@pytest.mark.parametrize(("count", "floor"), [(150, 0), (150, 4000), (1000, 0)])
+def test_a_block_full_of_small_instances_keeps_them_all_and_the_next_block_joins_them(count, floor):
+    instance = np.r_[np.arange(count).repeat(27), np.full(floor, count)]
+    merger, labels = Merger(len(instance)), np.zeros(instance.max() + 1, int)
+    for left_out in 0, 1:  # two blocks that share a third of each instance
+        rows = np.flatnonzero(np.arange(len(instance)) % 3 != left_out)
+        merger.add(rows, instance[rows], labels)
+    assert np.array_equal(merger.instances(), instance)

@@ -52,6 +52,8 @@ def test_all_three_simulated_datasets_run_to_the_scores_that_score_gives(tmp_pat
             for task in ("semantic", "instance")
         ],
     }
+    written = list((tmp_path / "partnet").rglob("*.h5"))
+    assert written and all(file.match("test-*.h5") for file in written)  # all that PartNet's own scorer reads
     for name, scores in found.items():
         metrics = {key: value for one in again[name] for key, value in one.items()}
         assert {key: metrics[key] for key in scores.means} == pytest.approx(scores.means), name
@@ -106,6 +108,13 @@ def test_submit_writes_scannets_files_for_the_hidden_scans(learnt, tmp_path):
     assert sorted(np.loadtxt(tmp_path / "instance" / path)[150:300].mean().round() for path, _, _ in listed) == [0, 1]
     assert set(labels := np.loadtxt(tmp_path / "semantic/scene0707_00.txt", int)) == {2, 5} and len(labels) == 452
     assert "not empty" in run(learnt, "submit", "a", str(tmp_path), status=1).output
+
+
+def test_scoring_a_benchmarks_files_announces_training_rooms(learnt, tmp_path):
+    for split, announced in ("train", True), ("test", False):
+        runs.evaluate(learnt, "a", split=split, out=(out := tmp_path / split))
+        told = run(learnt, "score", "scannet-semantic", str(out / "semantic"), str(out / "truth/semantic"))
+        assert ("was trained on scene" in told.stderr) == announced
 
 
 def test_a_model_is_not_tested_on_rooms_that_it_knows(learnt, tmp_path):

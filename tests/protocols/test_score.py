@@ -1,6 +1,7 @@
 """`scan2part score`, on each benchmark's own files."""
 
 import json
+import shutil
 
 import numpy as np
 import pytest
@@ -8,9 +9,11 @@ from click.testing import CliRunner
 
 from scan2part_pipelines.cli import main
 from scan2part_training.protocols.columns import parse_integers, parse_mask
+from tests import tiny
+from tests.pipelines.commands import answer, run
 from tests.points.files import hdf5, write
-from tests.protocols import direct
-from tests.protocols.cases import PROTOCOLS, scenes
+from tests.protocols import direct, reference
+from tests.protocols.cases import PROTOCOLS, generate, scenes
 
 
 def lines(*columns):
@@ -54,16 +57,31 @@ def as_files(protocol, arrays):
     return files
 
 
-@pytest.mark.parametrize("case", [1, 4])
 @pytest.mark.parametrize("protocol", PROTOCOLS)
-def test_golden_cases_through_files(samples, tmp_path, protocol, case):
-    stem = samples / "metrics" / protocol / f"case_{case}"
-    expected = json.loads(stem.with_suffix(".json").read_text())
-    with np.load(stem.with_suffix(".npz")) as arrays:
-        options = ["--classes", str(arrays["num_classes"])] if "num_classes" in arrays else []
-        found = score(tmp_path, protocol, as_files(protocol, dict(arrays)), "--json", *options)
-    for key in expected.keys() - {"per_class"}:
-        assert found[key] == pytest.approx(expected[key], abs=1e-6), key
+def test_generated_cases_through_files(tmp_path, protocol):
+    arrays = generate(protocol, 0)
+    options = ["--classes", str(arrays["num_classes"])] if "num_classes" in arrays else []
+    found, expected = (
+        score(tmp_path, protocol, as_files(protocol, arrays), "--json", *options),
+        reference.score(protocol, arrays),
+    )
+    assert {key: found[key] for key in expected} == pytest.approx(expected, abs=1e-9)
+
+
+def test_our_own_export_is_scored_by_its_part_classes(home, tmp_path):
+    names, out = tiny.build(home)[1].taxonomy.classes(1), tmp_path / "export"
+    run(home, "export", "scannet", str(out), "--level", "1")
+    found = answer(home, "score", "scannet-semantic", str(out / "semantic"), str(out / "semantic"))
+    assert (found["names"], found["per_class"]["iou"]) == (names, [1] * len(names))
+
+    nyu40 = shutil.copytree(out / "semantic", tmp_path / "nyu40")
+    assert "part classes" in run(home, "score", "scannet-semantic", str(out / "semantic"), str(nyu40), status=1).stderr
+
+    truth = np.repeat([1001, 2001], 200)  # in NYU40, a wall and a floor, which have no instances
+    write(out, {"instance/extra.txt": lines(truth)})
+    write(tmp_path, instance_files("extra", truth, [truth == 1001], [1], [0.9]))
+    found = answer(home, "score", "scannet-instance", str(tmp_path / "pred"), str(out / "instance"))
+    assert (found["names"], found["per_class"]["ap50"]) == (names, [1, 0])
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -55,6 +55,8 @@ def score(protocol: str, predictions: Path, truths: Path, classes: int | None, a
     if missing := metrics["missing"]:
         names = some(missing, 20)
         click.secho(f"PARTIAL: {len(missing):,} files of {truths} have no prediction: {names}", fg="yellow", err=True)
+    if rooms := metrics["training_rooms"]:
+        click.echo(f"Note: The model was trained on {some(rooms)}, so its scores are too high.", err=True)
     if as_json:
         return echo_json(metrics)
     rows = zip(metrics["names"], *metrics["per_class"].values(), strict=True)

@@ -22,7 +22,8 @@ from scan2part_training.experiment.run import Run
 from scan2part_training.points import data, submission
 from scan2part_training.points.record import PointModel, PointScores
 from scan2part_training.points.scoring import Pairs, evaluate_clouds
-from scan2part_training.scoring.folder import HEADING, PredictionWriter, tests_on_rescans
+from scan2part_training.protocols.origin import HEADING
+from scan2part_training.scoring.folder import PredictionWriter, tests_on_rescans
 from scan2part_training.scoring.leakage import TrainingData
 
 

@@ -12,6 +12,20 @@ from scan2part_training.data.grouping import pair_counts
 
 LINKING_SHARE, FOUNDING_SHARE = 7 / 4096, 30 / 4096
 """Of a block's points: what ties a cluster to an instance, and what it needs to found one."""
+CROWDED_SHARE = 0.1
+"""Clusters below the founding size are noise only while they hold less than this share of a block together."""
+
+
+def _threshold_scale(sizes: np.ndarray) -> float:
+    """What the two shares are of: the block's points, or fewer in a block that is full of small instances.
+
+    There, the founding size becomes half that of the typical small cluster.
+    """
+    points = sizes.sum()
+    small = sizes[sizes < FOUNDING_SHARE * points]
+    if small.sum() < CROWDED_SHARE * points:
+        return float(points)
+    return float(np.median(np.repeat(small, small))) / 2 / FOUNDING_SHARE
 
 
 class Merger:
@@ -26,17 +40,17 @@ class Merger:
         owners = self._owners(rows)
         known, column = np.unique(owners, return_inverse=True)
         shared = pair_counts(cluster, column, (len(labels), len(known)))
-        given = np.full(len(labels), -1)
+        given, scale = np.full(len(labels), -1), _threshold_scale(shared.sum(1))
         for number, (label, counts) in enumerate(zip(labels.tolist(), shared, strict=True)):
             touched = [(counts[at], int(known[at])) for at in np.flatnonzero(counts * (known >= 0))]
-            kin = sorted((pair for pair in touched if self._label[pair[1]] == label), key=lambda pair: -pair[0])
-            linked = [instance for count, instance in kin if count >= LINKING_SHARE * len(rows)]
+            same_class = sorted((pair for pair in touched if self._label[pair[1]] == label), key=lambda pair: -pair[0])
+            linked = [instance for count, instance in same_class if count >= LINKING_SHARE * scale]
             if linked:
                 given[number] = self._unite(linked)
-            elif counts.sum() >= FOUNDING_SHARE * len(rows):
+            elif counts.sum() >= FOUNDING_SHARE * scale:
                 given[number] = self._found(label)
-            elif kin:
-                given[number] = kin[0][1]
+            elif same_class:
+                given[number] = same_class[0][1]
         self._owner[rows[owners < 0]] = given[cluster[owners < 0]]
         seen = set(self._root[given[given >= 0]].tolist())
         for instance in seen:

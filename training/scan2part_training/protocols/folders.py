@@ -11,10 +11,11 @@ from typing import Any, TypeVar
 import numpy as np
 
 from scan2part_core.base.errors import FormatError, InputError, error_context
+from scan2part_core.base.ids import room_of
 from scan2part_core.io.files import find_file, parse_file
 from scan2part_core.io.text import parse_lines
 from scan2part_core.labels.benchmark_classes import S3DIS, SCANNET
-from scan2part_training.protocols import columns, partnet_files, s3dis, scannet
+from scan2part_training.protocols import columns, origin, partnet_files, s3dis, scannet
 from scan2part_training.protocols.masks import Masks
 from scan2part_training.protocols.metrics import Metrics
 
@@ -34,10 +35,12 @@ def _scannet_semantic(pairs: Pairs, classes: int | None) -> Metrics:
             raise InputError(truth_file, "it holds instance ids, not classes", "score it with scannet-instance")
         return truth, predicted
 
-    return scannet.semantic(scan(*pair) for pair in pairs)
+    return scannet.semantic((scan(*pair) for pair in pairs), range(1, classes + 1) if classes else scannet.CLASSES)
 
 
 def _scannet_instance(pairs: Pairs, classes: int | None) -> Metrics:
+    ids = range(1, classes + 1) if classes else scannet.INSTANCE_CLASSES
+
     def scan(predicted_file: Path, truth_file: Path) -> tuple[np.ndarray, Masks]:
         truth = _read(truth_file, columns.parse_integers)
         if 0 < truth.max() < scannet.PER_CLASS:
@@ -45,7 +48,7 @@ def _scannet_instance(pairs: Pairs, classes: int | None) -> Metrics:
             raise InputError(truth_file, "it holds classes, not instance ids", fix)
         with error_context(predicted_file, _FIX):
             listed = parse_mask_list(predicted_file.read_bytes())
-        listed = {path: entry for path, entry in listed.items() if entry[0] in scannet.INSTANCE_CLASSES}
+        listed = {path: entry for path, entry in listed.items() if entry[0] in ids}
         members = []
         for path in listed:
             points, length = _read(file := predicted_file.parent / path, columns.parse_mask)
@@ -54,7 +57,7 @@ def _scannet_instance(pairs: Pairs, classes: int | None) -> Metrics:
         labels, scores = np.array(list(listed.values()), float).reshape(-1, 2).T
         return truth, Masks(members, labels.astype(int), scores)
 
-    return scannet.instance(scan(*pair) for pair in pairs)
+    return scannet.instance((scan(*pair) for pair in pairs), ids)
 
 
 def parse_mask_list(data: bytes) -> dict[str, tuple[int, float]]:
@@ -110,7 +113,8 @@ PROTOCOLS = {
 
 
 def score_folders(protocol: str, predictions: Path, truths: Path, classes: int | None = None) -> dict[str, Any]:
-    """A protocol's metrics, with how many files were scored and which of `truths` have no prediction.
+    """A protocol's metrics, with how many files were scored which of `truths` have no prediction, and
+    which scored rooms the model is known to have been trained on.
 
     `classes` is the number of a PartNet level's classes; by default, the highest that the files hold.
     """
@@ -122,10 +126,22 @@ def score_folders(protocol: str, predictions: Path, truths: Path, classes: int |
             cause += f", nor for {len(unknown) - 1:,} more"
         fix = "add the truth, or take the prediction out; ScanNet's test scans have no public labels"
         raise InputError(unknown[0], cause, fix)
+    class_names = chosen.names
+    if protocol.startswith("scannet"):
+        exported = origin.exported_classes(predictions, truths)
+        class_names, classes = (exported, len(exported)) if exported else (class_names, None)
     metrics = chosen.score([(file, true[name]) for name, file in predicted.items()], classes)
     missing = [file.name for name, file in true.items() if name not in predicted]
-    names = [chosen.names.get(number, str(number)) for number in metrics.classes]
-    return metrics.as_json() | {"names": names, "files": len(predicted), "partial": bool(missing), "missing": missing}
+    names = [class_names.get(number, str(number)) for number in metrics.classes]
+    scored_rooms = {room_of(name.removeprefix("test-")) for name in predicted}
+    trained_on = sorted(scored_rooms & origin.training_rooms(predictions))
+    return metrics.as_json() | {
+        "names": names,
+        "files": len(predicted),
+        "partial": bool(missing),
+        "missing": missing,
+        "training_rooms": trained_on,
+    }
 
 
 def _files(folder: Path, pattern: str) -> dict[str, Path]:

@@ -1,6 +1,6 @@
 """ScanNet's label and instance benchmarks."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -17,49 +17,47 @@ MIN_POINTS = 100
 _THRESHOLDS = np.append(np.arange(0.5, 0.95, 0.05), 0.25)  # with arange's rounding, as the benchmark has them
 
 
-def semantic(scans: Iterable[tuple[np.ndarray, np.ndarray]]) -> Metrics:
-    """Each scan is its true and its predicted NYU40 ids, [N]."""
-    other = len(CLASSES)
-    row = np.full(CLASSES[-1] + 2, other)
-    row[CLASSES] = range(other)
+def semantic(scans: Iterable[tuple[np.ndarray, np.ndarray]], classes: Sequence[int] = CLASSES) -> Metrics:
+    """Each scan is its true and its predicted class ids, [N]: by default NYU40's."""
+    other = len(classes)
+    row = np.full(max(classes) + 2, other)
+    row[list(classes)] = range(other)
     confusion = np.zeros((other + 1, other + 1), np.int64)
     for truth, predicted in scans:
         confusion += pair_counts(row.take(truth, mode="clip"), row.take(predicted, mode="clip"), (other + 1, other + 1))
     confusion[other] = 0
     ious = class_iou(confusion)[:other]
-    return Metrics.of({"miou": mean_of_defined(ious)}, CLASSES, {"iou": ious})
+    return Metrics.of({"miou": mean_of_defined(ious)}, classes, {"iou": ious})
 
 
-def instance(scans: Iterable[tuple[np.ndarray, Masks]]) -> Metrics:
-    """Each scan is its true instance ids [N] and its predictions, labelled with NYU40 ids."""
-    wanted = np.zeros(CLASSES[-1] + 1, np.int64)
+def instance(scans: Iterable[tuple[np.ndarray, Masks]], classes: Sequence[int] = INSTANCE_CLASSES) -> Metrics:
+    """Each scan is its true instance ids [N] and its predictions, labelled with class ids: by default NYU40's."""
+    wanted = np.zeros(max(classes) + 1, np.int64)
     outcomes: list[list[tuple[int, float, bool]]] = [[] for _ in _THRESHOLDS]
     for truth, masks in scans:
-        scan = _Scan(truth, masks)
+        scan = _Overlaps(truth, masks, classes)
         wanted += np.bincount(scan.true_labels[scan.counted], minlength=len(wanted))
         for found, threshold in zip(outcomes, _THRESHOLDS, strict=True):
             found += scan.outcomes(threshold)
 
     tables = [np.array(found, float).reshape(-1, 3) for found in outcomes]
-    aps = np.array(
-        [[_area(table[table[:, 0] == label], wanted[label]) for table in tables] for label in INSTANCE_CLASSES]
-    )
+    aps = np.array([[_area(table[table[:, 0] == label], wanted[label]) for table in tables] for label in classes])
     per_class = {"ap": aps[:, :-1].mean(1), "ap50": aps[:, 0], "ap25": aps[:, -1]}
-    return Metrics.of({key: mean_of_defined(values) for key, values in per_class.items()}, INSTANCE_CLASSES, per_class)
+    return Metrics.of({key: mean_of_defined(values) for key, values in per_class.items()}, classes, per_class)
 
 
-class _Scan:
+class _Overlaps:
     """All that any threshold needs to know of a scan, from one pass over each mask."""
 
-    def __init__(self, truth: np.ndarray, masks: Masks) -> None:
-        truth = truth.clip(0, (CLASSES[-1] + 1) * PER_CLASS)
+    def __init__(self, truth: np.ndarray, masks: Masks, classes: Sequence[int]) -> None:
+        truth = truth.clip(0, (max(classes) + 1) * PER_CLASS)
         counts = np.bincount(truth)
         ids = np.flatnonzero(counts)
-        ids = ids[np.isin(ids // PER_CLASS, INSTANCE_CLASSES)]
+        ids = ids[np.isin(ids // PER_CLASS, classes)]
         column = np.full(len(counts), len(ids))  # the last is void
         column[ids] = range(len(ids))
         common = masks.overlaps(column.take(truth), len(ids) + 1)
-        kept = np.isin(masks.labels, INSTANCE_CLASSES) & (common.sum(1) >= MIN_POINTS)
+        kept = np.isin(masks.labels, classes) & (common.sum(1) >= MIN_POINTS)
         sizes, void, common = common[kept].sum(1), common[kept, -1], common[kept, :-1]
 
         self.labels, self.scores = masks.labels[kept].tolist(), masks.scores[kept].tolist()

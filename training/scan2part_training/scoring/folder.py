@@ -30,10 +30,10 @@ from scan2part_training.data.levels import LEVELS, by_level
 from scan2part_training.data.prediction import Prediction
 from scan2part_training.data.scans import ScanSet
 from scan2part_training.data.tree import Tree
+from scan2part_training.protocols.origin import HEADING
 from scan2part_training.scoring.evaluator import BenchmarkEvaluator, BenchmarkScores
 from scan2part_training.scoring.leakage import Notify, TrainingData, rooms_of, to_stderr
 
-HEADING = "predictions.json"
 _FIX = "write it as docs/benchmark.md describes"
 
 
