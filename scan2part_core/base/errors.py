@@ -47,7 +47,8 @@ def error_context(file: object, fix: str) -> Iterator[None]:
 
 def some(names: Sequence[str], most: int = 5) -> str:
     """The first few, for a message."""
-    return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)
+    shown = ", ".join(names[:most])
+    return f"{shown} and {len(names) - most:,} more" if len(names) > most else shown
 
 
 def missing_extra(what: str, extra: str) -> Scan2PartError:

@@ -1,4 +1,4 @@
-"""Runs independent tasks on all cores. A task's bad input stops no other task."""
+"""Runs independent tasks on all cores. One task's bad input does not stop the others."""
 
 import os
 import signal
@@ -39,7 +39,7 @@ class Executor:
     def map(
         self, label: str, work: Callable[[Task], Result], tasks: Sequence[Task], *, batch: int = 1
     ) -> list[Result | InputError]:
-        """Each task's result or fault, in order. `batch` tasks should be worth about a second."""
+        """Each task's result or fault, in order. `batch` tasks should take about a second."""
         results: list[Result | InputError] = []
         if tasks:
             self.progress(label, 0, len(tasks))

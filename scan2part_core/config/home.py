@@ -8,7 +8,7 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-from scan2part_core.base.errors import Scan2PartError, error_context
+from scan2part_core.base.errors import InputError, Scan2PartError, error_context
 from scan2part_core.base.output import write_whole
 from scan2part_core.config.identity import identify
 from scan2part_core.config.settings import Settings, SourceSettings, StoreSettings, parse_toml, validate
@@ -45,7 +45,11 @@ class Home:
 
     def resolve(self, setting: str) -> Path:
         """Where a path in the settings leads."""
-        return self.path / os.path.expanduser(setting)  # noqa: PTH111 - Path raises on an unknown ~user
+        spellings = [os.fsdecode(setting.encode(errors="surrogateescape"))]  # in UTF-8, as the settings file has it
+        with suppress(UnicodeEncodeError):
+            spellings.insert(0, os.fsdecode(os.fsencode(setting)))  # in the locale's encoding, which may be another
+        paths = [self.path / os.path.expanduser(name) for name in spellings]  # noqa: PTH111 - Path raises on ~unknown
+        return next(filter(os.path.lexists, paths), paths[0])
 
     def source_folder(self, sources: SourceSettings, source: str) -> Path:
         """A source's own path if it has one; else its folder under the root, in any letter case."""
@@ -77,7 +81,7 @@ class Home:
             return False
 
         around = (store.folder, *store.folder.parents) if store.folder else ()
-        owner = next((folder for folder in around if os.path.lexists(folder / SETTINGS)), None) == self.path
+        owner = next((folder for folder in around if os.path.lexists(folder / SETTINGS)), None)
         return identify(self.path, store, owner=owner, uses_store=uses_store, save=save)
 
     def hold(self, dataset: str) -> bool:
@@ -103,6 +107,9 @@ class Home:
         import tomlkit
 
         self.settings()  # a file that is wrong is reported, not rewritten
+        if bad := [value for value in values.values() if re.search("[\ud800-\udfff]", str(value))]:
+            cause = f"it cannot hold {bad[0]!r}, which is not valid UTF-8"
+            raise InputError(self.settings_file, cause, "rename that folder, or name a symbolic link to it")
         text = parse_text(self.settings_bytes())
         keys = document = tomlkit.parse(text)
         for name in table:

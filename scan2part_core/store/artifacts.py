@@ -50,7 +50,7 @@ class Damaged(InputError):
 
 
 class StoreError(Scan2PartError):
-    """The store itself fails. No one scan is to blame, so a build stops at once."""
+    """The store itself cannot be reached or written, so a build stops at once."""
 
 
 @dataclass(frozen=True)
@@ -99,7 +99,7 @@ class Store:
 
     @property
     def private(self) -> bool:
-        """Is it out of reach of other processes?"""
+        """Is it in this process's memory, where workers cannot reach it?"""
         return self.url.startswith("memory://")
 
     def locate(self, name: str) -> str:

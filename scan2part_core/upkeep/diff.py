@@ -28,7 +28,7 @@ class Diff:
     sources: dict[str, Changes]  # scans or models, by source
     classes: dict[int, Changes]  # by level
     scans: Changes  # changed: its voxels are made from other inputs
-    moved: dict[str, tuple[str, str]]  # the old and new set, by scan
+    moved: dict[str, tuple[str, str]]  # the old and new split, by scan
 
 
 def diff(old: Dataset, new: Dataset) -> Diff:

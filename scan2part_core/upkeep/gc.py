@@ -38,7 +38,7 @@ def find_garbage(home: Home, forget: Collection[str] = ()) -> Garbage:
     kept, others = _needed_here(home, versions), other_homes(store, forget)
     if others and not _takes_part(home, store):
         cause = f"this home only reads it; it is written by {some([other.path for other in others])}"
-        raise InputError(store.url, cause, "run gc in that home")
+        raise InputError(store.url, cause, "run gc in that home; if it has moved here, build first")
     for other in others:
         for version in sorted(other.needs.intersection(stored)):
             kept.setdefault(version, []).append(f"home {other.path}")

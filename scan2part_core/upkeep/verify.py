@@ -39,8 +39,8 @@ def verify(home: Home, *, sources: bool = True, store: bool = True, progress: Pr
     opened = home.store(settings.store)
     with settings.compute.executor(opened, progress) as executor:
         if sources and not _only_reads(home, opened):
-            with tempfile.TemporaryDirectory() as nothing_remembered:
-                cache, frames = SourceCache(Path(nothing_remembered), progress), settings.voxels.geometry == "frames"
+            with tempfile.TemporaryDirectory() as empty_cache:
+                cache, frames = SourceCache(Path(empty_cache), progress), settings.voxels.geometry == "frames"
                 _verify_sources(Sources(home, settings.sources, cache, frames=frames), executor, verified)
         if store:
             _verify_store(opened, executor, verified)
@@ -58,7 +58,7 @@ def _only_reads(home: Home, store: Store) -> bool:
 def _verify_sources(sources: Sources, executor: Executor, verified: Verified) -> None:
     try:
         verified.faults += join(sources).faults
-    except (InputError, InputErrors) as fatal:  # without an index, there is no telling which files are needed
+    except (InputError, InputErrors) as fatal:  # without an index, the needed files are not known
         verified.faults += fatal.faults if isinstance(fatal, InputErrors) else [fatal]
         return
     scans, shapes = list(sources.pinned("scannet").items.items()), list(ShapeFiles.of(sources).values())

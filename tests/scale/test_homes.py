@@ -98,6 +98,17 @@ def test_a_moved_home_stays_itself_and_a_copy_is_another_home(tmp_path, url):
     assert kept in stored(moved) and of_copy in stored(copy)
 
 
+@pytest.mark.parametrize("redirected", ["original", "copy"])
+def test_a_home_and_its_copy_may_later_share_the_store_of_either(tmp_path, redirected):
+    first = build(new_home(tmp_path / "original"), 0.05)
+    shutil.copytree(tmp_path / "original", tmp_path / "copy")
+    guest, owner = (Home.at(tmp_path / name) for name in (redirected, *{"original", "copy"} - {redirected}))
+    guest.update("store", url=owner.store().url)
+    of_guest = build(guest, 0.06)
+    assert not collect(guest).versions and not collect(owner).versions
+    assert (latest(owner), latest(guest)) == (first, of_guest)
+
+
 def test_a_home_that_is_gone_can_be_forgotten(tmp_path):
     a, b = new_home(tmp_path / "a", "../store"), new_home(tmp_path / "b", "../store")
     of_a, of_b = build(a, 0.05), build(b, 0.06)

@@ -70,6 +70,33 @@ def test_a_name_that_the_output_encoding_lacks_is_escaped(tmp_path):
     assert done.returncode == 0 and rb"\u90e8" in done.stdout and "grün".encode("latin-1") in done.stdout
 
 
+def test_paths_in_the_settings_are_found_under_a_latin_1_locale(tmp_path):
+    make_locale = ["localedef", "-i", "de_DE", "-f", "ISO-8859-1", tmp_path / "latin"]
+    if not shutil.which("localedef") or subprocess.run(make_locale, capture_output=True).returncode:
+        pytest.skip("no Latin-1 locale can be made here")
+    home = tiny.make_home(tmp_path / "grün", tiny.SCENES[2:])
+    (home.path / "sources").rename(home.path / "Räume")
+    home.update("sources", root="Räume")
+    home.update("store", url="部屋")
+    version = tiny.build(home)[1].version
+    environment = os.environ | {"LOCPATH": str(tmp_path), "LC_ALL": "latin", "PYTHONUTF8": "0"}
+    done = subprocess.run([*SCAN2PART, "build", "--home", home.path], env=environment, capture_output=True)
+    assert f"{version} is up to date".encode() in done.stdout, done.stderr
+
+
+def test_a_folder_named_in_latin_1_holds_weights_but_cannot_go_into_the_settings(home, tmp_path):
+    import torch
+
+    from scan2part_training.loop.checkpoint import load_tensors, save_tensors
+
+    folder = tmp_path / os.fsdecode(b"gr\xfcn")
+    save_tensors(folder / "weights.safetensors", {"bias": torch.ones(2)}, "notes")
+    tensors, notes = load_tensors(folder / "weights.safetensors")
+    assert (tensors["bias"].tolist(), notes) == ([1, 1], "notes")
+    with pytest.raises(scan2part_core.Scan2PartError, match="not valid UTF-8"):
+        home.update("sources", root=str(folder))
+
+
 def test_where_locks_are_refused_the_advice_works(home, tmp_path, monkeypatch):
     def flock(descriptor, operation, real=fcntl.flock):
         if Path(f"/proc/self/fd/{descriptor}").resolve().is_relative_to(home.path):

@@ -1,7 +1,7 @@
 """What users stored with a release opens in every later one.
 
 Each zip is a home as a release wrote it: three generated rooms, and a model with rounded weights. `expected.json` holds
-what that release read from it. Add a zip for each new format, and never change an old one.
+what that release read from it. `write_format.py` adds the zip of a new format. Never change an old one.
 """
 
 import json

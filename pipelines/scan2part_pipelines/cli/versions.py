@@ -39,7 +39,7 @@ def versions(home: "Home", as_json: bool) -> None:
     rows = [("version", "built", "tags", "threshold", "reach_m", "overrides", "Dagster run")]
     for entry in entries:
         settings, last = entry["settings"], entry["builds"][-1] if entry["builds"] else {}
-        tags = " ".join(["latest"] * entry["latest"] + entry["tags"])
+        tags = " ".join(["latest", *entry["tags"]] if entry["latest"] else entry["tags"])
         overrides = " ".join(f"{key}={value}" for key, value in last.get("overrides", {}).items())
         shaping = settings["taxonomy"]["threshold"], settings["voxels"]["reach_m"]
         rows.append((entry["version"], last.get("time", ""), tags, *shaping, overrides, last.get("run_id", "")))
@@ -58,10 +58,8 @@ def tag(name: str, version: str | None, move: bool, delete: bool, home: "Home") 
     from scan2part_core.store.versions import Versions
 
     stored = Versions(home.store())
-    with (
-        showing_progress() as progress,
-        writing(home.path, stored.store, progress),
-    ):  # so `gc` is not removing it just now
+    # Under the lock, so that `gc` is not removing the version meanwhile.
+    with showing_progress() as progress, writing(home.path, stored.store, progress):
         if delete:
             stored.untag(name)
         else:
@@ -92,8 +90,9 @@ def diff(old: str, new: str | None, home: "Home", as_json: bool) -> None:
     click.secho(f"{found.old} -> {found.new}", bold=True)
     for title, lines in sections.items():
         if lines:
-            more = [f"and {len(lines) - _LISTED:,} more; --json lists all"] * (len(lines) > _LISTED)
-            click.echo("\n  ".join([title, *lines[:_LISTED], *more]))
+            click.echo("\n  ".join([title, *lines[:_LISTED]]))
+        if len(lines) > _LISTED:
+            click.echo(f"  and {len(lines) - _LISTED:,} more; --json lists all")
     if not any(sections.values()):
         click.echo("Nothing differs.")
     return None

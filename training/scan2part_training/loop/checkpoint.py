@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from safetensors import SafetensorError, safe_open
-from safetensors.torch import save
+from safetensors import SafetensorError
+from safetensors.torch import load, save
 from torch import Tensor
 
 from scan2part_core.base.digest import running_digest
@@ -26,9 +26,9 @@ def save_tensors(file: Path, tensors: Mapping[str, Tensor], notes: object = None
 def load_tensors(file: Path) -> tuple[dict[str, Tensor], Any]:
     fix = "restore it, or train again with --force"
     try:
-        with safe_open(file, "pt") as stored:
-            names, header = stored.keys(), stored.metadata()
-            tensors, text = {name: stored.get_tensor(name).clone() for name in names}, header["notes"]
+        tensors = load(data := file.read_bytes())  # safetensors itself opens only paths that are valid UTF-8
+        header = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])["__metadata__"]
+        text = header["notes"]
     except (OSError, SafetensorError, KeyError, TypeError) as error:
         raise InputError(file, f"it cannot be read ({error})", fix) from error
     if "digest" in header and header["digest"] != _digest(tensors, text):  # format 1 has none

@@ -31,6 +31,8 @@ def evaluate(
     run = open_model(home, name, notify)
     request = Request(version or run.record.dataset, split, None if out is None else Path(out), progress, notify)
     scores = FAMILIES[run.record.family].evaluate(home, run, request)
+    if version:
+        home.hold(scores.dataset)
     try:
         run.save_scores(scores)
     except Scan2PartError as error:  # a model in a read-only home can still be scored

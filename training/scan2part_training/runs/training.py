@@ -58,6 +58,7 @@ def train(
         earlier = [run for run in earlier if run.record.training_revision == family.revision or run.is_finished]
         version = version or _interrupted_version(home, experiment, earlier, notify) or experiment.dataset or None
         plan = family.plan(home, experiment, version, progress)
+        home.hold(plan.dataset)
         run = _choose_run(home, name, plan.model_copy(update={"training_revision": family.revision}), earlier, notify)
         parallel.broadcast(None if run.is_finished else run)
         if run.is_finished:
