@@ -72,12 +72,13 @@ class Host:
             asked_s = getattr(state.outcome and state.outcome.exception(), "wait_s", 0)
             return min(max(asked_s, backoff(state)), _LONGEST_WAIT_S)
 
+        refusals = 0
+
         def stop(state: tenacity.RetryCallState) -> bool:
             nonlocal refusals
             refusals += isinstance(state.outcome and state.outcome.exception(), _Forbidden)
             return state.attempt_number >= ATTEMPTS or refusals >= _FORBIDDEN_ATTEMPTS
 
-        refusals = 0
         retrying = tenacity.Retrying(
             retry=tenacity.retry_if_exception_type(RetryableError),
             stop=stop,

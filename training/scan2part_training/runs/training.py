@@ -58,7 +58,8 @@ def train(
         earlier = [run for run in earlier if run.record.training_revision == family.revision or run.is_finished]
         version = version or _interrupted_version(home, experiment, earlier, notify) or experiment.dataset or None
         plan = family.plan(home, experiment, version, progress)
-        home.hold(plan.dataset)
+        if not home.hold(plan.dataset):
+            notify(f"The store is read-only here. Ask its owner to tag {plan.dataset}, or their `gc` may remove it.")
         run = _choose_run(home, name, plan.model_copy(update={"training_revision": family.revision}), earlier, notify)
         parallel.broadcast(None if run.is_finished else run)
         if run.is_finished:
