@@ -15,6 +15,7 @@ SCAN2PART = "{python} -m scan2part_pipelines"
 ONE_THREAD = "env OMP_NUM_THREADS=1 PYTHONPATH=.:training"
 RUNS = {
     "voxelize": ["{python} -m benchmarks.voxelize {samples}"],
+    "scans": ["{python} -m benchmarks.scans {samples}"],
     "interfaces": ["{python} -m benchmarks.interfaces"],
     "looking": [
         SCAN2PART + " build --sources {samples}/room --home {scratch}/real",

@@ -22,11 +22,13 @@ def parse_las(data: bytes) -> RawScan:
 
 
 def parse_pcd(data: bytes) -> RawScan:
-    from pypcd4 import MetaData, PointCloud
+    from pypcd4 import Encoding, MetaData, PointCloud
 
     with library_errors("PCD"):
-        header = data[: data.index(b"\nDATA")].decode().splitlines()
-        check_point_count(count := MetaData.parse_header(header).points)
+        metadata = MetaData.parse_header(data[: data.index(b"\n", data.index(b"\nDATA") + 1)].decode().splitlines())
+        check_point_count(count := metadata.points)
+        if metadata.data == Encoding.ASCII:  # the library takes exactly one space between numbers
+            data = b"\n".join(b" ".join(line.split()) for line in data.splitlines())
         rows = np.atleast_1d(PointCloud.from_fileobj(BufferedReader(BytesIO(data))).pc_data)
         _check_whole(len(rows), count)
         columns = {name.lower(): rows[name] for name in rows.dtype.names or ()}

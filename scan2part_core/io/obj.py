@@ -38,7 +38,7 @@ def parse_obj_scan(data: bytes) -> RawScan:
 
 def _read(data: bytes, dtype: type, columns: int) -> tuple[np.ndarray, np.ndarray]:
     text = data.removeprefix(codecs.BOM_UTF8) + b"\n\n"  # with these, no loop needs to test for the end
-    vertices = np.empty((len(text) // 8 + 1, columns), dtype)  # pages that are never written cost nothing
+    vertices: np.ndarray = np.empty((len(text) // 8 + 1, columns), dtype)  # unwritten pages cost nothing
     faces = np.empty((min(len(text) // 2, limits.TRIANGLES), 3), np.int32)
     fault, at, vertex_count, face_count = _parse(np.frombuffer(text, np.uint8), vertices, faces)
     if fault:

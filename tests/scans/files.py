@@ -168,6 +168,7 @@ VARIANTS = {
     "las": _saved(".las", las, Room.cloud),
     "laz on a map": _saved(".laz", lambda room: las(room, True), lambda r: r.cloud().moved(np.eye(3), MAP_ORIGIN)),
     "pcd": _saved(".pcd", pcd, lambda room: room.cloud().with_vertices(np.full((500, 3), np.nan))),
+    "pcd as text": _saved(".pcd", lambda room: pcd(room, "ascii").replace(b"\n", b" \r\n"), Room.cloud),
     "cloud": _saved(".ply", ply, Room.cloud),
     "cloud with y up": _saved(".ply", ply, lambda room: _y_up(room.cloud())),
     "millimetres with y up": _saved(".ply", ply, lambda room: room.moved(1000 * Y_UP)),
