@@ -4,6 +4,8 @@ python -m benchmarks.scans SAMPLES
 """
 
 import sys
+import time
+import timeit
 from collections import Counter
 from dataclasses import replace
 from functools import partial
@@ -12,7 +14,7 @@ from pathlib import Path
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from benchmarks.timing import best_s, use_one_core
+from benchmarks.timing import use_one_core
 from scan2part_core.geometry.mesh import Mesh
 from scan2part_core.geometry.normals import cloud_normals
 from scan2part_core.geometry.room_cues import UNITS_M
@@ -37,7 +39,8 @@ def speed(room: files.Room) -> None:
         "pcd",
     ):
         _, name, data, sidecars = files.VARIANTS[variant](room)
-        print(f"  {variant}: {best_s(partial(read_scan, data, name, sidecar=sidecars.get), 3):.2f} s")
+        read = partial(read_scan, data, name, sidecar=sidecars.get)
+        print(f"  {variant}: {min(timeit.repeat(read, timer=time.process_time, number=1)):.2f} CPU s")
 
 
 def outcome(room: files.Room) -> str:

@@ -9,7 +9,7 @@ from scan2part_core.geometry.neighbours import nearest_rows, plane_normals, thin
 from scan2part_core.geometry.triangles import areas, dot, kernel, minus, row
 from scan2part_core.geometry.visibility import seen_side
 
-_SURFEL_M = 0.015
+_SURFEL_SIZES_M = (0.015, 0.025, 0.04)  # a dense cloud takes the first that is larger than its noise
 _NEIGHBOURS = 12
 _ROUNDS = 12
 _SAMPLES_PER_M2 = 1000
@@ -20,7 +20,7 @@ _LEAST_FLIPPED = 0.02  # of the area. Below this, the file's own winding is the 
 
 @dataclass(frozen=True)
 class Surfels:
-    """A cloud's points with their normals. Points within about 1.5 cm share one surfel."""
+    """A cloud's points with their normals. Points within a few centimetres may share one surfel."""
 
     points_m: np.ndarray  # [S, 3]
     normals: np.ndarray  # [S, 3]
@@ -30,9 +30,13 @@ class Surfels:
 
 def surfels(points_m: np.ndarray) -> Surfels:
     """The cloud [V, 3] must be upright."""
-    points, rows = thin(np.asarray(points_m, float), _SURFEL_M)
-    neighbours = nearest_rows(points, points, _NEIGHBOURS)
-    normals = plane_normals(points, neighbours)
+    for cell_m in _SURFEL_SIZES_M:
+        points, rows = thin(np.asarray(points_m, float), cell_m)
+        neighbours = nearest_rows(points, points, _NEIGHBOURS)
+        normals, farthest = plane_normals(points, neighbours), neighbours[::10, -1]
+        is_sparse = np.median(np.linalg.norm(points[farthest] - points[::10], axis=1)) > 1.8 * cell_m
+        if is_sparse or np.median(np.abs(np.sum(normals[farthest] * normals[::10], axis=1))) > 0.95:
+            break
     sides = _spread(points, normals, neighbours, seen_side(points, points, normals))
     return Surfels(points, np.where(sides[:, None] < 0, -normals, normals), neighbours, rows)
 

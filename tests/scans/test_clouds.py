@@ -26,6 +26,12 @@ def test_normals_point_to_the_side_that_was_scanned(scans):
     assert np.mean(cosines > 0) > 0.95 and np.median(cosines) > 0.97
 
 
+def test_a_dense_noisy_cloud_has_the_normals_of_its_surface():
+    rng = np.random.default_rng(0)
+    floor = rng.uniform(0, 1, (40_000, 3)) * [1, 1, 0] + rng.normal(0, 0.01, (40_000, 3))
+    assert np.median(cloud_normals(floor)[:, 2]) > 0.95
+
+
 @pytest.mark.parametrize("size_cm", [2, 5])
 def test_a_cloud_has_the_voxels_of_its_mesh(scans, size_cm):
     truth, voxels = (voxelize(scan, NO_FURNITURE, size_cm, 0) for scan in scans[:2])
