@@ -93,7 +93,7 @@ def test_instance_matching_worked_by_hand():
         *[(3, 0, 15, 0, 1.0)] * 1,  # this one is too small to be wanted
         *[(4, 1, 16, 0, 0.5)] * 2,  # the wrong class
     ]
-    evaluator = InstanceEvaluator(2, smallest=2)
+    evaluator = InstanceEvaluator(2, min_size=2)
     *ids, confidence = np.array(rows).T
     evaluator.add(*np.array(ids, int), confidence)
     evaluator.add(*np.empty((4, 0), int), np.empty(0))

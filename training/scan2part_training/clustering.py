@@ -57,7 +57,7 @@ def _by_set(rows: Tensor, owner: Tensor, sets: int) -> tuple[Tensor, Tensor]:
 
 
 def _climb(points: Tensor, seeds: Tensor, owner: Tensor) -> tuple[Tensor, Tensor]:
-    """Where seeds settle under a bandwidth of 1, (B, M, D), and how many points lie round each, (B, M); 0 pads."""
+    """Where seeds settle under a bandwidth of 1, (B, M, D), and how many points lie around each, (B, M); 0 pads."""
     ones = torch.ones_like(points[..., :1])
     summed = torch.cat([points, ones], 2)
     compared = torch.cat([summed, points.square().sum(2, keepdim=True) / -2], 2).mT.contiguous()

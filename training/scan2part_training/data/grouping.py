@@ -21,7 +21,7 @@ def renumber(ids: np.ndarray) -> np.ndarray:
 
 
 def majority_labels(instances: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """For each instance, its commonest label (the lowest on a tie), or -1. Both are (N,), and may hold -1."""
+    """For each instance, its most frequent label (the lowest on a tie), or -1. Both are (N,), and may hold -1."""
     votes = known_pair_counts(instances, labels, (int(instances.max(initial=-1)) + 1, int(labels.max(initial=0)) + 1))
     return np.where(votes.any(1), votes.argmax(1), -1)
 

@@ -55,7 +55,7 @@ def check_pose(scan: RawScan) -> None:
     if not (facets := Facets.of(scan)).areas_m2.any():
         return
     if cause := _why_not_upright(facets, extent_m):
-        raise InputError(scan.file, cause, "turn it so that +z is up and its faces look into the room" + _OVERRIDE)
+        raise InputError(scan.file, cause, "rotate it so that +z is up and its faces look into the room" + _OVERRIDE)
     areas_m2, heights_m = facets.level_surfaces(UP)
     in_metres, in_feet = (
         areas_m2[(heights_m > low) & (heights_m < high)].sum() for low, high in [(0.35, 1), (1.3, 2.7)]

@@ -23,7 +23,7 @@ class Prediction:
     classes: dict[Level, list[str]] = field(default_factory=dict)
     """The names of the classes, in a prediction for a new scan."""
     given_true_parent: dict[Level, np.ndarray] = field(default_factory=dict)
-    """A top-down model's labels when it is told the true class one level up."""
+    """A top-down model's labels when it is given the true class one level up."""
 
     def instance_table(self, level: Level) -> tuple[np.ndarray, np.ndarray]:
         """Each instance's class, which is that of most of its points, and its confidence."""

@@ -39,7 +39,7 @@ def read_raw_scan(file: Path) -> RawScan:
 
 
 _ALIGNED = 64
-"""Moving a scan by a multiple of this many voxels changes no sparse network's answer."""
+"""Moving a scan by a multiple of this many voxels changes no sparse network's output."""
 
 
 def as_sample(scan: RawScan, size_cm: int, colour: bool) -> tuple[Sample, np.ndarray]:

@@ -1,4 +1,4 @@
-"""One set of a dataset version, as samples."""
+"""One split of a dataset version, as samples."""
 
 import numpy as np
 
@@ -12,13 +12,13 @@ from scan2part_training.data.tree import Tree
 
 
 class ScanSet:
-    """The scans of one set, each as a `Sample`."""
+    """The scans of one split, each as a `Sample`."""
 
     def __init__(
         self, dataset: Dataset, split: str = "train", *, size_cm: int = 5, view: View = "objects", colour: bool = False
     ) -> None:
         if split not in ("train", "val", "test"):
-            raise Scan2PartError(f"The set must be train, val or test, not {split!r}.")
+            raise Scan2PartError(f"The split must be train, val or test, not {split!r}.")
         if size_cm not in dataset.sizes_cm:
             raise Scan2PartError(
                 f"Version {dataset.version} has no voxels of {size_cm} cm. Set size_cm to one of {dataset.sizes_cm}, "

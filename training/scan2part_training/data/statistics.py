@@ -50,7 +50,7 @@ class Statistics:
         totals = self._instances[column(level)]
         return (totals[:, 1:] / totals[:, :1].clip(1)).clip(1)
 
-    def likeliest(self, source: Level, target: Level) -> np.ndarray:
+    def majority_map(self, source: Level, target: Level) -> np.ndarray:
         """For each class of level `source`, the class that most of its voxels have at level `target`."""
         if source == target:
             return np.arange(self.classes[source])

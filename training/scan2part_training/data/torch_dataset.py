@@ -7,4 +7,4 @@ from scan2part_training.data.scans import ScanSet
 
 
 class PartDataset(ScanSet, torch.utils.data.Dataset[Sample]):
-    """The scans of one set, each as a `Sample`. Give a `DataLoader` `collate_fn=collate`."""
+    """The scans of one split, each as a `Sample`. Give a `DataLoader` `collate_fn=collate`."""

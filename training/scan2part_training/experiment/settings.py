@@ -26,7 +26,7 @@ class BaseExperiment(Section):
 
     @property
     def recipe(self) -> dict[str, Any]:
-        """The settings that decide what is learnt from a version. Weights are the same on any engine or device."""
+        """The settings that decide what is learned from a version. Weights are the same on any engine or device."""
         return self.model_dump(mode="json", exclude={"preset", "dataset", "engine", "device"})
 
     def can_continue(self, earlier: "BaseExperiment") -> bool:

@@ -28,20 +28,20 @@ class InstanceScores:
     class_recall: list[float | None]
 
 
-def average_precision(confidence: np.ndarray, hit: np.ndarray, wanted: int) -> float:
+def average_precision(confidence: np.ndarray, hit: np.ndarray, num_true: int) -> float:
     """The area under the best precision at each recall or beyond. Equal confidences enter together."""
     rank = np.unique(-confidence, return_inverse=True)[1]
     hits = np.bincount(rank, hit)
     precision = hits.cumsum() / np.bincount(rank).cumsum()
-    return float(hits @ np.maximum.accumulate(precision[::-1])[::-1] / wanted)
+    return float(hits @ np.maximum.accumulate(precision[::-1])[::-1] / num_true)
 
 
 class InstanceEvaluator:
     """Instances of the first `classes` classes, scan by scan. A later class, such as the background, has none."""
 
-    def __init__(self, classes: int, smallest: int = 1) -> None:
-        self.classes, self.smallest = classes, smallest
-        self.wanted = np.zeros(classes, np.int64)
+    def __init__(self, classes: int, min_size: int = 1) -> None:
+        self.classes, self.min_size = classes, min_size
+        self.num_true = np.zeros(classes, np.int64)
         self.found = [np.empty((0, 3))]  # rows of (class, confidence, hit)
 
     def add(
@@ -52,10 +52,10 @@ class InstanceEvaluator:
         label: np.ndarray,
         confidence: np.ndarray,
     ) -> None:
-        """One scan's voxels or points, each array (N,). An instance has its commonest label and mean confidence.
+        """One scan's voxels or points, each array (N,). An instance has its most frequent label and mean confidence.
 
         Voxels of true label -1 are left out, and so is a prediction that lies mostly on them. A true instance under
-        `smallest` is not wanted, and finding it is neither right nor wrong.
+        `min_size` is not counted, and finding it is neither right nor wrong.
         """
         known, instance = true_label >= 0, renumber(instance)
         classes = majority_labels(instance, label)
@@ -63,7 +63,7 @@ class InstanceEvaluator:
         true_instance, instance = renumber(true_instance[known]), instance[known]
         true_classes = majority_labels(true_instance, true_label[known])
         true_sizes, sizes = np.bincount(true_instance + 1)[1:], np.bincount(instance + 1, minlength=len(scores) + 1)[1:]
-        self.wanted += np.bincount(true_classes[true_sizes >= self.smallest], minlength=self.classes)
+        self.num_true += np.bincount(true_classes[true_sizes >= self.min_size], minlength=self.classes)
 
         both, width = (true_instance >= 0) & (instance >= 0), max(len(scores), 1)
         pairs, shared = np.unique(true_instance[both].astype(np.int64) * width + instance[both], return_counts=True)
@@ -72,7 +72,7 @@ class InstanceEvaluator:
         counted = (share_known >= 0.5) & (classes >= 0) & (classes < self.classes)
         hit, taken = np.zeros(len(scores), bool), set[int]()
         for one, theirs in sorted(zip(found[match], true[match], strict=True), key=lambda pair: -scores[pair[0]]):
-            if true_sizes[theirs] < self.smallest:
+            if true_sizes[theirs] < self.min_size:
                 counted[one] = False
             elif counted[one] and not hit[one] and theirs not in taken:
                 hit[one] = True
@@ -81,18 +81,22 @@ class InstanceEvaluator:
 
     def scores(self, names: Sequence[str]) -> InstanceScores:
         found, by_class = np.concatenate(self.found), list[tuple[float | None, ...]]()
-        for label, wanted in enumerate(self.wanted.tolist()):
+        for label, num_true in enumerate(self.num_true.tolist()):
             _, confidence, hit = found[found[:, 0] == label].T
             hits = int(hit.sum())
-            figures = (average_precision(confidence, hit, wanted or 1), hits / (len(hit) or 1), hits / (wanted or 1))
-            by_class.append(figures if wanted else (None, None, None))
+            figures = (
+                average_precision(confidence, hit, num_true or 1),
+                hits / (len(hit) or 1),
+                hits / (num_true or 1),
+            )
+            by_class.append(figures if num_true else (None, None, None))
         ap, precision, recall = ([figures[column] for figures in by_class] for column in range(3))
         return InstanceScores(
             ap=mean_of_known(ap),
             precision=mean_of_known(precision),
             recall=mean_of_known(recall),
             classes=list(names[: self.classes]),
-            true_instances=self.wanted.tolist(),
+            true_instances=self.num_true.tolist(),
             class_ap=ap,
             class_precision=precision,
             class_recall=recall,

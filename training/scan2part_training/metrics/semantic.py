@@ -23,7 +23,7 @@ class LevelScores:
     miou: float | None
     balanced_accuracy: float | None
     baseline_miou: float | None
-    """The mIoU of always answering the commonest true class."""
+    """The mIoU of always predicting the most frequent true class."""
     confusion: list[list[int]]
 
 

@@ -67,7 +67,7 @@ class BlockPredictor:
 def assemble(
     xyz: np.ndarray, outputs: Iterator[BlockOutput], min_sizes: Sequence[float], level: Level = "1"
 ) -> Prediction:
-    """A point's class has the most probability over its blocks. An instance's is the commonest of its points'."""
+    """A point's class has the most probability over its blocks. An instance's is the most frequent of its points'."""
     classes = len(min_sizes)
     merger, sums = Merger(len(xyz)), np.zeros((len(xyz), classes), np.float32)
     for rows, probs, cluster in outputs:

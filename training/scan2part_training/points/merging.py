@@ -33,7 +33,7 @@ class Merger:
         self._owner = np.full(points, -1, np.int32)
         self._root = np.zeros(0, np.int32)  # for each instance ever founded, the one that it is now part of
         self._label: list[int] = []
-        self._apart = defaultdict[int, set[int]](set)  # the instances that some block has told from each
+        self._apart = defaultdict[int, set[int]](set)  # the instances that some block has separated from each
 
     def add(self, rows: np.ndarray, cluster: np.ndarray, labels: np.ndarray) -> None:
         """One block: its points [n], the cluster of each [n], and each cluster's class. A point's owner stays."""
@@ -71,7 +71,7 @@ class Merger:
         return len(self._label) - 1
 
     def _unite(self, instances: list[int]) -> int:
-        """Join the others to the first, like the arms of a U once its bend is seen, unless a block told them apart."""
+        """Join the others to the first, like the arms of a U once its bend is seen, unless a block separated them."""
         first, *others = dict.fromkeys(self._root[instances].tolist())
         for other in others:
             if first not in self._root[list(self._apart[other])]:

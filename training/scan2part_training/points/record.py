@@ -35,7 +35,7 @@ class PointScores(Scores):
     per_class: dict[str, dict[str, float | None]]
     partial: bool
     missing: list[str]
-    """What the benchmark has, in any set, and these points lack."""
+    """What the benchmark has, in any split, and these points lack."""
     remarks: list[str]
     """On the points: classes that have none, and lines that were repaired or dropped."""
     recipe: dict[str, Any]

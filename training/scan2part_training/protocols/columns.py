@@ -63,7 +63,7 @@ def mask_text(members: np.ndarray, points: int) -> bytes:
 def _parse_table(data: bytes) -> np.ndarray:
     lines = parse_text(data).splitlines()
     try:
-        with warnings.catch_warnings(action="ignore"):  # of no rows, which is told below
+        with warnings.catch_warnings(action="ignore"):  # of no rows, which is reported below
             table = np.loadtxt(lines, ndmin=2)
     except ValueError as error:
         raise FormatError(f"it is not rows of numbers: {str(error).partition(';')[0]}") from None

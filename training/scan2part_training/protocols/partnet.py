@@ -26,36 +26,36 @@ def semantic(shapes: Iterable[tuple[np.ndarray, np.ndarray]], classes: int) -> M
 
 def instance(shapes: Iterable[tuple[np.ndarray, np.ndarray, Masks]], classes: int) -> Metrics:
     """Each shape is its true instances [N] (-1 for "other"), their labels from 0, and its predictions."""
-    wanted, outcomes = np.zeros(classes, np.int64), list[tuple[int, float, bool]]()
+    num_true, outcomes = np.zeros(classes, np.int64), list[tuple[int, float, bool]]()
     for truth, true_labels, masks in shapes:
-        wanted += np.bincount(true_labels, minlength=classes)
+        num_true += np.bincount(true_labels, minlength=classes)
         outcomes += zip(masks.labels.tolist(), masks.scores.tolist(), _match(truth, true_labels, masks), strict=True)
-    labels, scores, right = np.array(outcomes, float).reshape(-1, 3).T
+    labels, scores, correct = np.array(outcomes, float).reshape(-1, 3).T
     order = np.argsort(-scores, kind="stable")
-    labels, right = labels[order], right[order]
-    aps = np.array([_average_precision(right[labels == label], wanted[label]) for label in range(classes)])
+    labels, correct = labels[order], correct[order]
+    aps = np.array([_average_precision(correct[labels == label], num_true[label]) for label in range(classes)])
     return Metrics.of({"map": mean_of_defined(aps)}, range(classes), {"ap": aps})
 
 
 def _match(truth: np.ndarray, true_labels: np.ndarray, masks: Masks) -> list[bool]:
-    """Which predictions are right. The most confident choose first."""
+    """Which predictions are correct. The most confident choose first."""
     groups = len(true_labels) + 1
     common = masks.overlaps(truth.astype(np.int64) + 1, groups)[:, 1:]
     ious = iou(common, common.sum(1), np.bincount(truth + 1, minlength=groups)[1:])
     ious *= masks.labels[:, None] == true_labels
-    right = [False] * len(ious)
+    correct = [False] * len(ious)
     for row in np.argsort(-masks.scores, kind="stable"):
         if ious[row].max(initial=0) > 0.5:
-            right[row] = True
+            correct[row] = True
             ious[:, ious[row].argmax()] = 0
-    return right
+    return correct
 
 
-def _average_precision(right: np.ndarray, wanted: int) -> float:
+def _average_precision(correct: np.ndarray, num_true: int) -> float:
     """The mean, over 101 recalls, of the best precision at or above each."""
-    if not wanted or not len(right):
-        return 0 if wanted else np.nan
-    hits = right.cumsum()
+    if not num_true or not len(correct):
+        return 0 if num_true else np.nan
+    hits = correct.cumsum()
     precision, hits = np.r_[1, hits / np.arange(1, len(hits) + 1), 0], np.r_[0, hits]
     best_from = np.maximum.accumulate(precision[::-1])[::-1]
-    return float(best_from[np.searchsorted(hits * _RECALL_STEPS, np.arange(_RECALL_STEPS + 1) * wanted)].mean())
+    return float(best_from[np.searchsorted(hits * _RECALL_STEPS, np.arange(_RECALL_STEPS + 1) * num_true)].mean())

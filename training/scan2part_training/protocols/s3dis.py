@@ -30,12 +30,12 @@ def count(rooms: Iterable[tuple[Room, Room]]) -> np.ndarray:
 
 
 def metrics(counts: np.ndarray) -> Metrics:
-    confusion, (holding, coverage, weighted_coverage, hits, guessed, wanted) = np.split(counts, [_COUNT])
+    confusion, (holding, coverage, weighted_coverage, hits, num_predicted, num_true) = np.split(counts, [_COUNT])
     per_class = {
         "cov": ratio(coverage, holding),
         "wcov": ratio(weighted_coverage, holding),
-        "prec": ratio(hits, guessed),
-        "rec": ratio(hits, wanted),
+        "prec": ratio(hits, num_predicted),
+        "rec": ratio(hits, num_true),
         "acc": ratio(confusion.diagonal(), confusion.sum(1)),
         "iou": class_iou(confusion),
     }
@@ -53,15 +53,18 @@ def _instance_sums(truth: Room, predicted: Room) -> np.ndarray:
     def of_truth(values: np.ndarray | None = None) -> np.ndarray:
         return np.bincount(true_labels, values, _COUNT)
 
-    best, wanted = ious.max(0, initial=0), of_truth()
-    coverage = of_truth(best) / np.maximum(wanted, 1)
+    best, num_true = ious.max(0, initial=0), of_truth()
+    coverage = of_truth(best) / np.maximum(num_true, 1)
     weighted_coverage = of_truth(best * true_sizes) / np.maximum(of_truth(true_sizes), 1)
-    hits, guessed = np.bincount(labels, ious.max(1, initial=0) >= 0.5, _COUNT), np.bincount(labels, minlength=_COUNT)
-    return np.array([wanted > 0, coverage, weighted_coverage, hits, guessed, wanted])
+    hits, num_predicted = (
+        np.bincount(labels, ious.max(1, initial=0) >= 0.5, _COUNT),
+        np.bincount(labels, minlength=_COUNT),
+    )
+    return np.array([num_true > 0, coverage, weighted_coverage, hits, num_predicted, num_true])
 
 
 def _instances(room: Room) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """The ids, each point's index among them, and each one's commonest label and size."""
+    """The ids, each point's index among them, and each one's most frequent label and size."""
     label, instance = room
     ids = np.unique(instance)
     row = np.searchsorted(ids, instance)

@@ -32,16 +32,16 @@ def semantic(scans: Iterable[tuple[np.ndarray, np.ndarray]], classes: Sequence[i
 
 def instance(scans: Iterable[tuple[np.ndarray, Masks]], classes: Sequence[int] = INSTANCE_CLASSES) -> Metrics:
     """Each scan is its true instance ids [N] and its predictions, labelled with class ids: by default NYU40's."""
-    wanted = np.zeros(max(classes) + 1, np.int64)
+    num_true = np.zeros(max(classes) + 1, np.int64)
     outcomes: list[list[tuple[int, float, bool]]] = [[] for _ in _THRESHOLDS]
     for truth, masks in scans:
         scan = _Overlaps(truth, masks, classes)
-        wanted += np.bincount(scan.true_labels[scan.counted], minlength=len(wanted))
+        num_true += np.bincount(scan.true_labels[scan.counted], minlength=len(num_true))
         for found, threshold in zip(outcomes, _THRESHOLDS, strict=True):
             found += scan.outcomes(threshold)
 
     tables = [np.array(found, float).reshape(-1, 3) for found in outcomes]
-    aps = np.array([[_area(table[table[:, 0] == label], wanted[label]) for table in tables] for label in classes])
+    aps = np.array([[_area(table[table[:, 0] == label], num_true[label]) for table in tables] for label in classes])
     per_class = {"ap": aps[:, :-1].mean(1), "ap50": aps[:, 0], "ap25": aps[:, -1]}
     return Metrics.of({key: mean_of_defined(values) for key, values in per_class.items()}, classes, per_class)
 
@@ -67,7 +67,7 @@ class _Overlaps:
         self.ignored_share = (void + common[:, ~self.counted].sum(1)) / sizes
 
     def outcomes(self, threshold: float) -> Iterator[tuple[int, float, bool]]:
-        """The class, the confidence and the rightness of each prediction that counts."""
+        """The class, the confidence and the correctness of each prediction that counts."""
         matches, used = self.ious > threshold, set[int]()
         for candidates in matches.T[self.counted & matches.any(0)]:
             if free := [row for row in np.flatnonzero(candidates).tolist() if row not in used]:
@@ -78,11 +78,11 @@ class _Overlaps:
             yield self.labels[row], self.scores[row], False
 
 
-def _area(outcomes: np.ndarray, wanted: int) -> float:
+def _area(outcomes: np.ndarray, num_true: int) -> float:
     """Under the curve of precision against recall, which has a point for each distinct confidence."""
-    if not wanted:
+    if not num_true:
         return np.nan
-    _, scores, right = outcomes.T
+    _, scores, correct = outcomes.T
     step = np.unique(-scores, return_inverse=True)[1]
-    hits, guesses = np.bincount(step, right).cumsum(), np.bincount(step).cumsum()
-    return float(np.trapezoid([1, *(hits / guesses)], [0, *(hits / wanted)]))
+    hits, num_predicted = np.bincount(step, correct).cumsum(), np.bincount(step).cumsum()
+    return float(np.trapezoid([1, *(hits / num_predicted)], [0, *(hits / num_true)]))

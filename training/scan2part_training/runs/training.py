@@ -6,6 +6,7 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from itertools import takewhile
 
+from scan2part_core.base.digest import digest_bytes
 from scan2part_core.base.errors import InputError
 from scan2part_core.base.output import write_whole
 from scan2part_core.base.progress import Progress, silent
@@ -131,7 +132,8 @@ def _reuse(home: Home, source: Run, notify: Notify) -> Run:
     """Make an older run's model the newest again, as a copy, so that either can be removed."""
     run = _new_run(home, source.name, source.record)
     run = run.updated(format=2, parent=source.record.run, finished=run.record.started, weights=WEIGHTS)
-    write_whole(run.weights, source.weights.read_bytes(), durable=True)
+    write_whole(run.weights, weights := source.weights.read_bytes(), durable=True)
+    run = run.updated(weights_digest=digest_bytes(weights))
     run.save()
     notify(f"{source} has these settings and this version. {run} is a copy of its model, so nothing is trained.")
     return run

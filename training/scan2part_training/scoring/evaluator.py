@@ -36,7 +36,7 @@ class BenchmarkScores(Scores):
     balanced_accuracy: ByLevel
     mean_balanced_accuracy: float | None
     baseline_miou: ByLevel
-    """Of always answering the commonest class."""
+    """Of always predicting the most frequent class."""
     object_iou: ByLevel
     agreement: float | None
     """The share of furniture voxels whose predicted classes lie on one branch of the tree."""
@@ -51,7 +51,7 @@ class BenchmarkScores(Scores):
             "mIoU": self.miou,
             "balanced accuracy": self.balanced_accuracy,
             "per-object IoU": self.object_iou,
-            "mIoU of the commonest class": self.baseline_miou,
+            "baseline mIoU": self.baseline_miou,
         }
         if self.instances:
             columns["AP50"] = self.ap50

@@ -63,7 +63,7 @@ def train_model(run: Run[TrainedModel], train_set: ScanSet, val_set: ScanSet, pr
 
 
 class _TrainingScans:
-    """The training scans, with the instances that are to be learnt."""
+    """The training scans, with the instances that are to be learned."""
 
     def __init__(self, scans: ScanSet, merged: bool) -> None:
         self.scans, self.merged = scans, merged

@@ -19,14 +19,14 @@ Logits = dict[Level, Tensor]
 """float32 (rows, classes) for each trained level."""
 
 
-def answering_level(level: Level, loss_weights: Sequence[float]) -> Level:
-    """The level whose head answers for this one: itself or the next finer that is trained, else the next coarser."""
+def source_level(level: Level, loss_weights: Sequence[float]) -> Level:
+    """The level whose head predicts this one: itself or the next finer that is trained, else the next coarser."""
     trained = [other for other, weight in by_level(loss_weights).items() if weight]
     return min((other for other in trained if other >= level), default=trained[-1])
 
 
 class Head(Linear):
-    """One level's classifier. A level with no loss looks its answer up from that of level `source`."""
+    """One level's classifier. A level with no loss looks its class up from that of level `source`."""
 
     class_weights: Tensor
     sibling_weights: Tensor
@@ -62,7 +62,7 @@ class Head(Linear):
         by_parent = statistics.together[self.above, self.level] if self.above else statistics.counts[self.level][None]
         self.class_weights.copy_(weights(statistics.counts[self.level]))
         self.sibling_weights.copy_(torch.stack([weights(counts) for counts in by_parent]))
-        self.lookup.copy_(torch.from_numpy(statistics.likeliest(self.source, self.level)))
+        self.lookup.copy_(torch.from_numpy(statistics.majority_map(self.source, self.level)))
 
 
 class Classifier(nn.Module):
@@ -71,7 +71,7 @@ class Classifier(nn.Module):
     def __init__(self, features: int, tree: Tree, loss_weights: Sequence[float], hierarchy: Hierarchy) -> None:
         super().__init__()
         self.hierarchy = hierarchy
-        sources = {level: answering_level(level, loss_weights) for level in tree.classes}
+        sources = {level: source_level(level, loss_weights) for level in tree.classes}
         self.levels = [
             Head(features, tree, level, source).requires_grad_(source == level) for level, source in sources.items()
         ]
@@ -96,7 +96,7 @@ class Classifier(nn.Module):
             finest = logits[LEVELS[-1]].softmax(1)
             labels = [(finest @ head.leaves).argmax(1) for head in self.levels]
         elif self.hierarchy == "tree":
-            best = self._likeliest_branch(logits)
+            best = self._best_branch(logits)
             labels = [head.on_branch[best] for head in self.levels]
         else:
             labels = [head.lookup[logits[head.source].argmax(1)] for head in self.levels]
@@ -114,7 +114,7 @@ class Classifier(nn.Module):
             labels.append(logits[head.level].where(among, -torch.inf).argmax(1).where(among.any(1), -1))
         return torch.stack(labels, 1)
 
-    def _likeliest_branch(self, logits: Logits) -> Tensor:
+    def _best_branch(self, logits: Logits) -> Tensor:
         """The branch whose classes have the greatest sum of probabilities. One that ends early repeats its last."""
         total = prob = torch.zeros((), device=self.levels[0].on_branch.device)
         for level, values in logits.items():

@@ -111,7 +111,7 @@ _TUNED = {
     "warp": 0.5,
 }
 
-# At full weight, the discriminative loss keeps the classes from being learnt.
+# At full weight, the discriminative loss keeps the classes from being learned.
 _EMBEDDING = {"colour": True, "instances": "embedding", "instance_weight": 0.1, "merge_parts": True}
 
 PRESETS: dict[str, dict[str, Any]] = {
