@@ -16,8 +16,8 @@ import numpy as np
 
 from scan2part_core.base.digest import digest_values
 from scan2part_core.config.home import Home
-from scan2part_core.points.prepare import Wanted, prepare
 from scan2part_core.simulate import simulate
+from scan2part_core.stages.point_sets import DatasetSpec, prepare
 from scan2part_core.store.clouds import Cloud
 from scan2part_training import runs
 from scan2part_training.data.prediction import Prediction
@@ -85,7 +85,7 @@ def main() -> None:
     home, changes = arguments.home, tomllib.loads("\n".join(arguments.changes))
     with_sources(home, arguments.sources, scenes=72, seed=0)
     other = with_sources(Home.at(home.path / "unseen"), arguments.unseen, scenes=48, seed=1)
-    points = prepare(other, Wanted("scannet"))
+    points = prepare(other, DatasetSpec("scannet"))
     unseen = [cloud for _, cloud in points.clouds(other.store(), points.items("train", "test"), "1")]
 
     results = {preset: [] for preset in arguments.presets}

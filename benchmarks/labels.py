@@ -12,7 +12,7 @@ from scan2part_core.geometry.alignment.fit import align
 from scan2part_core.geometry.alignment.pair import HALF_TURN
 from scan2part_core.geometry.surface import Surface
 from scan2part_core.geometry.transforms import affine
-from scan2part_core.stages.checks import REJECTED_RESIDUAL
+from scan2part_core.stages.align_shape import REJECTED_RESIDUAL
 from tests import real, tiny
 
 

@@ -15,7 +15,6 @@ import torch
 from scan2part_core.config.home import Home
 from scan2part_core.simulate import simulate
 from scan2part_core.stages.build import Build
-from scan2part_core.stages.review import publish
 from scan2part_training.runs import evaluate, train
 
 GPU = torch.cuda.is_available()
@@ -46,7 +45,7 @@ def prepare(folder):
         home.update("voxels", sizes_cm=[5])
         home.update("split", test=0.25, val=0.15)
     with Build(home) as build:
-        publish(build)
+        build.publish()
     return home
 
 

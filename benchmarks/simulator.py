@@ -24,6 +24,7 @@ from scipy.spatial import KDTree
 from scan2part_core import balanced_split, prune_taxonomy
 from scan2part_core.geometry.alignment.fit import align
 from scan2part_core.geometry.mesh import Mesh, concatenate
+from scan2part_core.geometry.scan import Scan
 from scan2part_core.geometry.surface import Surface
 from scan2part_core.geometry.triangles import areas
 from scan2part_core.io.obj import parse_obj
@@ -36,7 +37,7 @@ from scan2part_core.simulate.solids import rotation
 from scan2part_core.sources.partnet import shapes as partnet
 from scan2part_core.sources.partnet.tree import parse_parts
 from scan2part_core.sources.scan2cad import annotations as scan2cad
-from scan2part_core.sources.scannet import scans as scannet
+from scan2part_core.sources.scannet import layout as scannet
 from scan2part_core.voxels.columns import NYU40_STRUCTURE
 from scan2part_core.voxels.voxelize import Furniture, voxelize
 from tests.real import CHAIR_TABLE_BIN
@@ -47,7 +48,7 @@ SIZES_CM, REACHES_CM = (5, 2), (4, 5, 6, 7, 8, 10, 12, 15)
 @dataclass(frozen=True)
 class Scene:
     name: str
-    scan: scannet.Scan
+    scan: Scan
     models: list[Mesh]  # each object's ShapeNet model, in the scan's frame
     categories: list[str]  # each object's; empty if PartNet lacks it
     furniture: Furniture
@@ -62,7 +63,7 @@ def load_scenes(folder):
         ply, labels = (
             parse_ply(scannet.find(folder / "scannet", name, end).read()) for end in (scannet.MESH, scannet.LABELS)
         )
-        scan = scannet.Scan(Mesh(ply.positions(), ply.triangles()), ply.colours(), labels.vertex["label"].astype("u1"))
+        scan = Scan(Mesh(ply.positions(), ply.triangles()), ply.colours(), labels.vertex["label"].astype("u1"))
         models, categories, parts = [], [], []
         for placed, scan_from_shapenet in zip(record.objects, record.scan_from_shapenet(), strict=True):
             obj = folder / "shapenet" / placed.synset / placed.model_id / "models" / "model_normalized.obj"

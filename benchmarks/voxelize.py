@@ -29,12 +29,12 @@ def stage_s(home: Home, stage: str, kind: str) -> float:
     def forget() -> None:
         for name in home.store().names(kind):
             home.store().remove(name)
-        for file in home.cache.glob("digests-scannet*" if stage == "scans" else "digests-*net*"):
+        for file in home.cache.glob("digests-scannet*" if stage == "voxels" else "digests-*net*"):
             file.unlink()
 
     def run() -> None:
         with Build(home) as build:
-            assert getattr(build, stage).tally.built
+            assert build.result(stage).counts.built
 
     return best_s(run, before=forget)
 
@@ -51,7 +51,7 @@ def scans(samples: Path, folder: Path, name: str, scan: tuple, record: dict, sha
     real.copy_shapes(samples, sources)
     records = [real.write_moved(sources, f"scene{n:04}_00", scan, record, 41 * n, [n, -n, 0]) for n in range(SCANS)]
     tiny.write(tiny.annotations_file(sources), json.dumps(records))
-    ours = stage_s(home, "scans", "voxels") / SCANS
+    ours = stage_s(home, "voxels", "voxels") / SCANS
 
     def baseline() -> None:
         for moved in records:
@@ -80,9 +80,9 @@ def growth(samples: Path, folder: Path, rooms: int) -> None:
     real.copy_shapes(samples, sources)
     record = real.write_moved(sources, real.ROOM, (row, np.tile(labels, rooms)), record, 0, [0, 0, 0])
     tiny.write(tiny.annotations_file(sources), json.dumps([record]))
-    seconds = stage_s(home, "scans", "voxels")
+    seconds = stage_s(home, "voxels", "voxels")
     tracemalloc.start()
-    stage_s(home, "scans", "voxels")
+    stage_s(home, "voxels", "voxels")
     peak_mb = tracemalloc.get_traced_memory()[1] / 1e6
     print(f"one scan of {row.area:.0f} m²: {1e3 * seconds:.0f} ms, {peak_mb:.0f} MB allocated")
     tracemalloc.stop()
@@ -98,7 +98,7 @@ def shapes(samples: Path, folder: Path, triangles: int) -> None:
     for number, faces in enumerate(np.array_split(np.argsort(mesh.triangles_center[:, 1]), len(tiny.CHAIR.boxes))):
         piece = mesh.submesh([faces], append=True)
         tiny.write(pieces / f"new-{number}.obj", tiny.obj_text(2 * piece.vertices @ HALF_TURN + 0.1, piece.faces))
-    ours = stage_s(home, "shapes", "shapes")
+    ours = stage_s(home, "shape_alignments", "shapes")
 
     def baseline() -> None:
         partnet = trimesh.util.concatenate([oracle.load_obj(file) for file in pieces.iterdir()])

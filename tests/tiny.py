@@ -13,9 +13,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from scan2part_core.config.home import Home
-from scan2part_core.dataset.version import open_dataset
 from scan2part_core.stages.build import Build
-from scan2part_core.stages.review import publish
 
 _QUADS = [(0, 1, 3, 2), (4, 6, 7, 5), (0, 4, 5, 1), (2, 3, 7, 6), (0, 2, 6, 4), (1, 5, 7, 3)]
 _BOX_FACES = np.array([triangle for a, b, c, d in _QUADS for triangle in ((a, b, c), (a, c, d))])
@@ -55,6 +53,7 @@ TABLE = Shape(
     *("202", "Table", "04379243", "7ab1e", 7),
     [("tabletop/board", (-0.5, 0.7, -0.3), (0.5, 0.75, 0.3)), *_legs("table_base/leg", 0.44, 0.24, 0.7)],
 )
+SOURCES = ("scan2cad", "scannet", "partnet", "shapenet")
 UNANNOTATED = "50fa"
 SCENES = ("scene0000_00", "scene0000_01", "scene0001_00", "scene0002_00", "scene0003_00")
 
@@ -155,6 +154,16 @@ def write_scan(root, scene, shapes=(CHAIR, TABLE)):
     }
 
 
+def write_instances(root, scene, shapes=(CHAIR, TABLE)):
+    """ScanNet's segment and aggregation files: a segment and an object for the floor, the wall and each shape."""
+    sizes, names = [4, 4, *(8 * len(shape.boxes) for shape in shapes)], ["floor", "wall", *(s.category for s in shapes)]
+    stem = str(mesh_file(root, scene)).removesuffix("_vh_clean_2.ply")
+    segments = np.repeat(np.arange(len(sizes)) * 10, sizes).tolist()
+    groups = [{"objectId": at, "label": name.lower(), "segments": [at * 10]} for at, name in enumerate(names)]
+    write(Path(f"{stem}_vh_clean_2.0.010000.segs.json"), json.dumps({"segIndices": segments}))
+    write(Path(f"{stem}.aggregation.json"), json.dumps({"segGroups": groups}))
+
+
 def write_sources(root, scenes=SCENES, shapes=(CHAIR, TABLE)):
     root = Path(root)
     for shape in shapes:
@@ -201,5 +210,4 @@ def make_home(path, scenes=SCENES, shapes=(CHAIR, TABLE)):
 def build(home, overrides=None, **options):
     """Build without Dagster. Returns the finished `Build` and its dataset."""
     with Build(home, overrides, **options) as building:
-        publication, _ = publish(building)
-    return building, open_dataset(home, publication.version)
+        return building, building.publish().dataset

@@ -1,73 +1,67 @@
-"""`points_DATA` and `iam_results`. They exist only in a home that has an experiment on points."""
+"""`points_DATA`, in a home that has experiments on that data."""
 
-from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
 
 import dagster as dg
 
-from scan2part_assets.experiments import GROUP, table_metadata
-from scan2part_assets.resources import ThisRun, plain_failures
-from scan2part_assets.results import comparing, sheets_result
-from scan2part_core.base.digest import digest_values
+from scan2part_assets.reports import point_sets_report
+from scan2part_assets.resources import Workspace, plain_failures
+from scan2part_assets.stages import stage_event, stage_specs
+from scan2part_core.base.errors import Scan2PartError
+from scan2part_core.config.home import Home
+from scan2part_core.stages.build import Build
+from scan2part_core.stages.point_sets import OWN, DatasetSpec, current_id, point_stage
+from scan2part_core.stages.stage import Stage
 from scan2part_training.catalog import find_experiment
-from scan2part_training.metrics.scores import Table
 from scan2part_training.points.recipes import PointExperiment
-from scan2part_training.runs.results import result_sheets
 
-RESULTS = "iam_results"
-_DESCRIPTIONS = {
-    "points_s3dis": "S3DIS's rooms, from their Annotations/, as Zarr.",
-    "points_scannet": "The vertices of ScanNet's listed scans, with their classes and instances, as Zarr.",
-    "points_partnet": "PartNet's instance benchmark, for each category that an experiment names, as Zarr.",
-    "points_scan2part": "The dataset's voxels as points, with their part instances, as Zarr.",
-}
-
-JOB = dg.define_asset_job(
-    RESULTS,
-    dg.AssetSelection.assets(RESULTS).upstream(depth=3),
-    description="Prepare, train and evaluate every experiment on points, and lay out the IAM paper's tables.",
-)
+PREFIX = "points_"
 
 
-def point_assets(experiments: Mapping[str, list[str]]) -> list[dg.AssetsDefinition]:
-    """`experiments` has the assets that each experiment of the home is trained on."""
-    users = {asset: [name for name in experiments if asset in experiments[name]] for asset in _DESCRIPTIONS}
-    names = [name for some in users.values() for name in some]
-    return [_points_asset(asset, some) for asset, some in users.items() if some] + [_results_asset(names)] * bool(names)
+def point_spec(home: Home, name: str, version: str | None = None) -> DatasetSpec | None:
+    """The points that an experiment trains on, if any. `version` stands in for the latest."""
+    from scan2part_training.points.data import dataset_spec
+
+    experiment = find_experiment(home, name)
+    return dataset_spec(experiment, experiment.dataset or version) if isinstance(experiment, PointExperiment) else None
 
 
-def _points_asset(asset: str, experiments: list[str]) -> dg.AssetsDefinition:
-    deps = ["dataset"] * (asset == "points_scan2part")
+def points_stage(home: Home, asset: str, experiments: list[str], version: str | None = None) -> Stage:
+    def specs() -> list[DatasetSpec]:
+        return list(dict.fromkeys(filter(None, (point_spec(home, name, version) for name in experiments))))
 
-    @dg.asset(name=asset, description=_DESCRIPTIONS[asset], deps=deps, group_name=GROUP, kinds={"zarr"})
-    def points(context: dg.AssetExecutionContext, this_run: dg.ResourceParam[ThisRun]) -> dg.MaterializeResult:
-        from scan2part_core.points.prepare import prepare
-        from scan2part_training.points.data import wanted_by
+    return point_stage(asset.removeprefix(PREFIX), specs)
 
-        this_run.release()
+
+def points_asset(workspace: Workspace, asset: str, experiments: list[str]) -> dg.AssetsDefinition:
+    home, names = workspace.home, workspace.names
+    specs = stage_specs(workspace, points_stage(home, asset, experiments), "experiments")
+
+    @dg.multi_asset(name=names.name(asset), specs=specs, required_resource_keys={workspace.resource_key})
+    def materialize(context: dg.AssetExecutionContext) -> dg.MaterializeResult:
+        this_run = workspace.this_run(context)
         with plain_failures():
-            settings = (find_experiment(this_run.home, name) for name in experiments)
-            wanted = dict.fromkeys(wanted_by(one) for one in settings if isinstance(one, PointExperiment))
-            sets = [prepare(this_run.home, one, this_run.progress) for one in wanted]
-        rows: Table = [["set", "rooms or shapes", "simulated", "about"]]
-        remarks = []
-        for made in sets:
-            size = sum(len(entry.items) for entry in made.entries)
-            rows.append([made.name, size, made.simulated, " ".join(map(str, made.about.values()))])
-            remarks += made.remarks()
-        for remark in remarks[:50]:
+            reads_version = bool(points_stage(home, asset, experiments).reads_published)
+            version = this_run.overridden_version if reads_version else None
+            this_run.release()
+            stage = points_stage(home, asset, experiments, version)
+            with Build(home, progress=this_run.progress, more_stages=[stage]) as build:
+                published = {name: version or build.versions.resolve() for name in stage.reads_published}
+                event = stage_event(workspace, build, stage, asset, **published)
+                sets = list(build.result(stage).values())
+        for remark in [remark for one in sets for remark in one.remarks()][:50]:
             context.log.warning(remark)
-        metadata = {"sets": table_metadata(rows), "remarks": dg.MetadataValue.json(remarks)}
-        version = digest_values([made.name for made in sets])
-        return dg.MaterializeResult(data_version=dg.DataVersion(version), metadata=metadata)
+        return replace(event, metadata=point_sets_report(sets)).as_result(names)
 
-    return points
+    return materialize
 
 
-def _results_asset(experiments: list[str]) -> dg.AssetsDefinition:
-    @comparing(RESULTS, experiments)
-    def results(this_run: dg.ResourceParam[ThisRun]) -> dg.MaterializeResult:
-        """The latest test scores of each experiment on points; and, for the preset iam-tables, the paper's tables."""
-        with plain_failures():
-            return sheets_result(result_sheets(this_run.home, "points"))
-
-    return results
+def is_current(home: Home, name: str, dataset: str) -> bool:
+    """Is `dataset`, a version's or point set's id, what an experiment on points would train on now?"""
+    if not (spec := point_spec(home, name)):
+        return False
+    with suppress(Scan2PartError):  # its sources are gone
+        pinned = find_experiment(home, name).dataset if spec.data != OWN else ""
+        return dataset == (pinned or current_id(home, spec))
+    return False

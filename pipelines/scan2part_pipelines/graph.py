@@ -1,37 +1,85 @@
-"""The Dagster definitions of one home. The command line and the UI both run these."""
+"""The assets and jobs of one home."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import dagster as dg
 
-from scan2part_assets import geometry, inputs, labels, points
-from scan2part_assets.experiments import experiment_assets
-from scan2part_assets.resources import run_resource
-from scan2part_assets.results import results_asset
-from scan2part_core.base.progress import Progress, silent
-from scan2part_core.config.home import Home
-from scan2part_pipelines.automation import rebuild_on_change, scheduled_build, settings_check
-from scan2part_pipelines.jobs import BUILD, EXPERIMENTS, RESULTS
+from scan2part_assets import points
+from scan2part_assets.experiments import ExperimentAssets
+from scan2part_assets.resources import HOME_TAG, Workspace
+from scan2part_assets.results import RESULTS, results_asset
+from scan2part_assets.stages import stage_assets
+from scan2part_core.stages.dag import build_stages
 from scan2part_pipelines.outline import Outline
 
+BUILD_TAG = "scan2part/build"
+"""Our own dagster.yaml starts one run with this tag at a time. Elsewhere, the store's lock makes a second one wait."""
 
-def define(home: Home, outline: Outline, progress: Progress = silent) -> dg.Definitions:
-    return dg.Definitions(
-        assets=[
-            *dg.load_assets_from_modules([inputs, geometry, labels]),
-            geometry.voxels(outline.sizes_cm),
-            labels.occurrences(outline.sizes_cm),
-            *(asset for name, deps in outline.experiments.items() for asset in experiment_assets(name, deps)),
-            *([results_asset(outline.compared)] if outline.compared else []),
-            *(of_points := points.point_assets(outline.experiments)),
-        ],
-        asset_checks=[settings_check(home)],
-        jobs=[
-            BUILD,
-            *[EXPERIMENTS] * bool(outline.experiments),
-            *[RESULTS] * bool(outline.compared),
-            *[points.JOB] * bool(of_points),
-        ],
-        sensors=[rebuild_on_change(home, outline)],
-        schedules=[scheduled_build(home, outline)] if outline.cron else [],
-        resources={"this_run": run_resource(home, progress)},
-        executor=dg.in_process_executor,  # assets fan out inside their step; a process per step costs 3 s each
-    )
+
+@dataclass(frozen=True)
+class Graph:
+    workspace: Workspace
+    outline: Outline
+
+    @cached_property
+    def experiments(self) -> list[ExperimentAssets]:
+        return [ExperimentAssets(self.workspace, name, data) for name, data in self.outline.experiments.items()]
+
+    @cached_property
+    def point_users(self) -> dict[str, list[str]]:
+        """The experiments of each points asset."""
+        users: dict[str, list[str]] = {}
+        for experiment in self.experiments:
+            if experiment.data.startswith(points.PREFIX):
+                users.setdefault(experiment.data, []).append(experiment.name)
+        return users
+
+    @cached_property
+    def assets(self) -> list[dg.AssetsDefinition]:
+        """Each after its parents."""
+        workspace = self.workspace
+        return [
+            *(stage_assets(workspace, stage) for stage in build_stages().values()),
+            *(points.points_asset(workspace, asset, users) for asset, users in self.point_users.items()),
+            *(step for experiment in self.experiments for step in experiment.definitions()),
+            *(results_asset(workspace, family, names) for family, names in self.outline.families.items()),
+        ]
+
+    @cached_property
+    def parents(self) -> dict[str, list[str]]:
+        specs = (spec for step in self.assets for spec in step.specs)
+        return {spec.key.path[-1]: [dep.asset_key.path[-1] for dep in spec.deps] for spec in specs}
+
+    @cached_property
+    def stage_of(self) -> dict[str, str]:
+        """For each asset of the build."""
+        return {asset: stage for stage, assets in self.outline.stage_assets.items() for asset in assets}
+
+    @cached_property
+    def build_job(self) -> Any:
+        description = "From the sources to a published version. Finished work is reused; nothing is trained."
+        tags = {BUILD_TAG: "true", HOME_TAG: self.workspace.home_id}
+        return self._job("build", self._select(*self.stage_of), description, tags=tags)
+
+    def jobs(self) -> list[Any]:
+        jobs, built = [self.build_job], self._select(*self.stage_of)
+        if self.experiments:
+            everything = self._select(*(experiment.evaluation for experiment in self.experiments)).upstream() - built
+            description = "Train and evaluate every experiment in the settings. A finished run is not trained again."
+            jobs.append(self._job("experiments", everything, description))
+        for family in self.outline.families:
+            description = f"Train and evaluate every experiment on {family}, and lay out their scores."
+            jobs.append(self._job(RESULTS[family], self._select(RESULTS[family]).upstream() - built, description))
+        return jobs
+
+    def _select(self, *assets: str) -> dg.AssetSelection:
+        return dg.AssetSelection.assets(*map(self.workspace.names.key, assets))
+
+    def _job(self, name: str, selection: dg.AssetSelection, description: str, **more: Any) -> Any:
+        """Assets fan out inside their step. A process for each step would cost 3 s."""
+        name = self.workspace.names.name(name)
+        return dg.define_asset_job(
+            name, selection, description=description, executor_def=dg.in_process_executor, **more
+        )

@@ -53,7 +53,7 @@ class Home:
 
     def source_folder(self, sources: SourceSettings, source: str) -> Path:
         """A source's own path if it has one; else its folder under the root, in any letter case."""
-        if own := getattr(sources, source):
+        if own := getattr(sources, source, ""):
             return self.resolve(own)
         root = self.resolve(sources.root)
         spellings = [source, *({"shapenet": ["shapenetcore.v2", "shapenetcore"]}.get(source, []))]

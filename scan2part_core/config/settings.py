@@ -1,6 +1,7 @@
 """The contents of `scan2part.toml`. Every key has a default, and an unknown key is an error."""
 
 import difflib
+import re
 import tomllib
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, TypeVar
@@ -27,8 +28,6 @@ if TYPE_CHECKING:
 
 Model = TypeVar("Model", bound=BaseModel)
 
-SOURCES = ("scannet", "scan2cad", "shapenet", "partnet")
-
 
 def _folded(value: Any) -> Any:
     return value.strip().lower() if isinstance(value, str) else value
@@ -41,6 +40,10 @@ def _whole(value: Any) -> Any:
 AnyCase = BeforeValidator(_folded)
 Whole = Annotated[int, BeforeValidator(_whole)]
 Ids = Annotated[list[Annotated[str, AnyCase]], AfterValidator(lambda ids: sorted(set(ids)))]
+
+
+class SettingError(InputError):
+    section = ""  # such as `taxonomy` or `experiments.NAME`
 
 
 class Section(BaseModel):
@@ -64,6 +67,10 @@ class SourceSettings(Section):
         if not is_list and _folded(value) not in ("all", "present"):
             raise ValueError('it should be "all", "present" or a list such as ["scene0470_00"]')
         return _folded(value)
+
+    def selects(self, scene: str) -> bool:
+        """Do `scenes` and `exclude` leave this scan?"""
+        return (isinstance(self.scenes, str) or scene.lower() in self.scenes) and scene.lower() not in self.exclude
 
 
 class DownloadSettings(Section):
@@ -132,6 +139,17 @@ class ScheduleSettings(Section):
     poll_sources_s: float = Field(default=300, ge=0)
 
 
+class DagsterSettings(Section):
+    key_prefix: str = ""
+
+    @field_validator("key_prefix")
+    @classmethod
+    def _is_key(cls, value: str) -> str:
+        if not re.fullmatch(r"([\w-]+(/[\w-]+)*)?", value := value.strip().strip("/"), re.ASCII):
+            raise ValueError('it should be letters, digits, _ and -, such as "parts" or "vision/parts"')
+        return value
+
+
 PAPER_PROTOCOL: dict[str, dict[str, Any]] = {
     "voxels": {"reach_m": 0.07, "mask_structure": False},
     "taxonomy": {"preset": "paper"},
@@ -150,6 +168,7 @@ class Settings(Section):
     store: StoreSettings = Field(default_factory=StoreSettings)
     compute: ComputeSettings = Field(default_factory=ComputeSettings)
     schedule: ScheduleSettings = Field(default_factory=ScheduleSettings)
+    dagster: DagsterSettings = Field(default_factory=DagsterSettings)
     experiments: dict[str, dict[str, Any]] = {}  # the training package validates these
 
     @model_validator(mode="before")
@@ -184,7 +203,13 @@ def validate(model: type[Model], data: object, file: object, table: str = "") ->
     try:
         return model.model_validate(data)
     except ValidationError as error:
-        raise InputErrors(InputError(file, *_explain(model, problem, table)) for problem in error.errors()) from None
+        raise InputErrors(_fault(model, problem, file, table) for problem in error.errors()) from None
+
+
+def _fault(model: type[BaseModel], problem: ErrorDetails, file: object, table: str) -> SettingError:
+    fault = SettingError(file, *_explain(model, problem, table))
+    fault.section = table or str(next(iter(problem["loc"]), ""))
+    return fault
 
 
 def _explain(model: type[BaseModel], problem: ErrorDetails, table: str) -> tuple[str, str]:

@@ -100,9 +100,9 @@ class Dataset:
     def cad_mesh(self, scene: str) -> tuple[Mesh, np.ndarray]:
         """The CAD parts placed in a scan, in metres in its frame, and the `part` of each face, int32 [F]."""
         self._store_name(scene, self.sizes_cm[0])
-        artifacts = dict(zip(self.alignments.model_id, self.alignments.artifact, strict=True))
+        artifacts = dict(zip(self.alignments.anno_id, self.alignments.artifact, strict=True))
         objects = self.parts[self.parts.scene == scene].drop_duplicates("object")
-        records = [self.store.require(artifacts[model_id]) for model_id in objects.model_id]
+        records = [self.store.require(artifacts[anno_id]) for anno_id in objects.anno_id]
         transforms = [matrix.reshape(4, 4) for matrix in objects.scan_from_partnet]
         return place_shapes(self.store, zip(records, transforms, strict=True))
 
@@ -113,7 +113,7 @@ class Dataset:
         if part not in range(len(parts)):
             raise Scan2PartError(f"{scene} has {len(parts)} parts, counted from 0, so it has no part {part!r}.")
         objects = self.objects[["scene", "object", "synset", "scan_from_shapenet"]]
-        alignments = self.alignments[["model_id", "shapenet_from_partnet", "residual"]]
+        alignments = self.alignments[["anno_id", "shapenet_from_partnet", "residual"]]
         [traced] = parts.iloc[[part]].merge(objects).merge(alignments).to_dict("records")
         digests = self.sources[self.sources.id.isin([scene, traced["model_id"]])].set_index("source").digest
         classes = {

@@ -7,10 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from scan2part_core.base.digest import digest_bytes, digest_values
 from scan2part_core.base.errors import InputError
 from scan2part_core.dataset.version import Dataset
-from scan2part_core.io.files import Pinned, parse_file
 from scan2part_core.io.ply_writer import ply_bytes
 from scan2part_core.labels.labelled import LabelledVoxels, View
 from scan2part_core.labels.taxonomy import BENCHMARK_LEVELS
@@ -114,16 +112,9 @@ def _scannet(job: Job, scene: str, split: str) -> dict[str, bytes]:
 def _source_vertices(job: Job, scene: str) -> np.ndarray:
     """The vertices of the mesh that the version was built from."""
     fix = f"put back the scan that version {job.recipe.version} was built from, or build again and export that"
-    found = {suffix: scannet.find(job.scannet_folder, scene, suffix) for suffix in (scannet.MESH, scannet.LABELS)}
-    if not (mesh := found[scannet.MESH]):
-        raise InputError(scannet.usual_path(job.scannet_folder, scene, scannet.MESH), "it is missing", fix)
-    digests = {suffix: parse_file(file, digest_bytes, fix) for suffix, file in found.items() if file}
     sources = job.dataset.sources
-    [recorded] = sources.digest[(sources.source == "scannet") & (sources.id == scene)]
-    mesh_alone = {scannet.MESH: digests[scannet.MESH]}  # label files may have been added since
-    if recorded not in (digest_values(digests, None), digest_values(mesh_alone, None)):
-        raise InputError(mesh.name, "it, or its label file, is not what this version was built from", fix)
-    return scannet.read_scan(scene, Pinned(mesh, digests[scannet.MESH]), None).mesh.vertices
+    [digest] = sources.digest[(sources.source == "scannet") & (sources.id == scene)]
+    return scannet.read_built_mesh(job.scannet_folder, scene, digest, fix).vertices
 
 
 def _npy(array: np.ndarray) -> bytes:

@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable, Collection, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -61,9 +62,12 @@ class SourceCache:
         return self.remember(kind, [file.name, file.stamp], lambda: parse_file(file, parse, fix))
 
     def pin(
-        self, source: str, groups: Mapping[str, Mapping[str, SourceFile]]
+        self,
+        source: str,
+        groups: Mapping[str, Mapping[str, SourceFile]],
+        check: Callable[[str, bytes], None] = lambda role, data: None,
     ) -> tuple[dict[str, dict[str, Pinned]], list[InputError]]:
-        """Digest the files of each scan or model. One that has an unreadable or empty file is left out."""
+        """Digest each scan's or model's files. One with a file that is unreadable or fails `check` is left out."""
         kept = self._load(f"digests-{source}")
         stamps = {
             owner: digest_bytes(ascii([(role, file.name, file.stamp) for role, file in files.items()]).encode())
@@ -73,7 +77,9 @@ class SourceCache:
 
         def digest(owner: str) -> list[str] | InputError:
             try:
-                return [digest_file(file, fetch_again(owner)) for file in groups[owner].values()]
+                return [
+                    digest_file(file, fetch_again(owner), partial(check, role)) for role, file in groups[owner].items()
+                ]
             except InputError as fault:
                 return fault
 

@@ -85,10 +85,15 @@ def parse_file(file: SourceFile, parse: Callable[[bytes], Parsed], fix: str) -> 
         return parse(file.read())
 
 
-def digest_file(file: SourceFile, fix: str) -> str:
-    """A large loose file, such as a scan's frames, is never held in memory."""
+def digest_file(file: SourceFile, fix: str, check: Callable[[bytes], None] = lambda data: None) -> str:
+    """A large loose file, such as a scan's frames, is never held in memory, and so is not checked."""
+
+    def digest(data: bytes) -> str:
+        check(data)
+        return digest_bytes(data)
+
     if not isinstance(file, LooseFile) or file.size < 64 << 20:
-        return parse_file(file, digest_bytes, fix)
+        return parse_file(file, digest, fix)
     with error_context(file.name, fix), Path(file.name).open("rb") as stream:
         return hashlib.file_digest(stream, running_digest).hexdigest()
 

@@ -14,7 +14,7 @@ from scan2part_core.pictures.colours import class_colours, faded, paint
 from scan2part_core.pictures.pages import render, write_page
 from scan2part_core.pictures.points import Points, surface_points
 from scan2part_core.pictures.thumbnails import Thumbnail
-from scan2part_core.stages.checks import POOR_FIT
+from scan2part_core.stages.occurrences import POOR_FIT
 from scan2part_core.store.shapes import place_shapes
 from scan2part_core.store.versions import Versions
 

@@ -6,10 +6,10 @@ import pandas as pd
 
 from scan2part_core.dataset.version import Dataset
 from scan2part_core.labels.split import SPLITS
+from scan2part_core.labels.spread import class_spread
 from scan2part_core.labels.taxonomy import LEVELS, Taxonomy, lineage, prune_taxonomy
 from scan2part_core.pictures.colours import class_colours, hex_colours
 from scan2part_core.stages.catalog import LABELLED
-from scan2part_core.stages.checks import class_spread
 
 _SWEEP = (100, 300, 900, 1800, 3600, 10_000, 30_000)
 

@@ -7,7 +7,7 @@ from zipfile import BadZipFile
 import numpy as np
 
 from scan2part_core.base.errors import InputError
-from scan2part_core.sources.scannet.scans import usual_path
+from scan2part_core.sources.scannet.layout import usual_path
 
 
 @dataclass(frozen=True)

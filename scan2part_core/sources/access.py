@@ -47,13 +47,24 @@ ACCESS = {
 }
 
 
-EXTRAS = {"s3dis": "s3dis", "scannet-instances": "scannet", "partnet-instances": "partnet"}
-"""The downloads that only experiments on points need, each with the source whose terms and folder it shares."""
+DOWNLOADS = {
+    "scan2cad": ("scan2cad", "fetch_annotations"),
+    "scannet": ("scannet", "fetch_scans"),
+    "partnet": ("partnet", "fetch_shapes"),
+    "shapenet": ("shapenet", "fetch_models"),
+    "s3dis": ("s3dis", "fetch_rooms"),
+    "scannet-instances": ("scannet", "fetch_benchmark"),
+    "partnet-instances": ("partnet", "fetch_benchmark"),
+}
+"""What can be downloaded, in order: the source whose terms and folder it has, and the function in its `download.py`."""
 
 
 def how_to_get(source: str, folder: Path, cause: str = "") -> InputError:
     """The one fault of a source that is not there."""
-    access = ACCESS[source]
+    if not (access := ACCESS.get(source)):
+        return InputError(
+            folder, cause or "it is missing or empty", f"put its files there, or unset [sources] {source}"
+        )
     steps = [
         f"{access.form}, and wait for approval. Then either",
         f"- {access.by_download(source)}; or",

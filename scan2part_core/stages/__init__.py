@@ -1,1 +1,1 @@
-"""The stages that lead from the sources to a published version."""
+"""The DAG that leads from the settings and sources to a published version. Start at `dag.py`."""

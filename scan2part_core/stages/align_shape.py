@@ -1,103 +1,67 @@
-"""The task that parses one PartNet shape, fits it to its ShapeNet model and stores both results."""
+"""The task that parses one shape, aligns it onto its model and stores both results."""
 
 from dataclasses import dataclass
-from functools import partial
-from pathlib import PurePath
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from scan2part_core.base.errors import InputError
 from scan2part_core.geometry.mesh import Mesh, concatenate
 from scan2part_core.io.files import Pinned, fetch_again
-from scan2part_core.sources.partnet.shapes import ORIGINAL_TREE, TREE, Annotation, is_piece
-from scan2part_core.sources.partnet.tree import Part, parse_parts
-from scan2part_core.stages.sources import Sources
+from scan2part_core.sources.protocols import Shape, ShapeRef
 from scan2part_core.store.artifacts import Record, Store
 from scan2part_core.store.shapes import put_shape
 
 if TYPE_CHECKING:
     from scan2part_core.geometry.surface import Surface
 
-REVISION = 1
-"""Raise it whenever the same files would give another artifact."""
-
-
-@dataclass(frozen=True)
-class ShapeFiles:
-    annotation: Annotation
-    partnet: dict[str, Pinned]
-    shapenet: Pinned
-
-    @classmethod
-    def of(cls, sources: Sources) -> dict[str, "ShapeFiles"]:
-        """By model id, for each model whose files are all there."""
-        partnet, shapenet = sources.pinned("partnet").items, sources.pinned("shapenet").items
-        return {
-            model: cls(sources.annotations[model], files, shapenet[model]["mesh"])
-            for model, files in partnet.items()
-            if model in shapenet
-        }
+DOUBTFUL_RESIDUAL = 0.002
+REJECTED_RESIDUAL = 0.02
 
 
 @dataclass(frozen=True)
 class ShapeTask:
     store: Store
     name: str
-    files: ShapeFiles
+    ref: ShapeRef
+    model: Pinned | None
 
 
-def read_shape_files(files: ShapeFiles) -> tuple[list[Part], dict[str, Mesh], "Surface", "Surface"]:
-    """The parts, the meshes in `objs/` by stem, and the whole of PartNet's and of ShapeNet's surface."""
+def align_shape(task: ShapeTask) -> list[Record]:
+    shape, alignment = read_and_align(task.ref, task.model)
+    meshes = [_without_doubles(part.mesh) for part in shape.parts]
+    parts = [
+        {key: value for key, value in vars(part).items() if key != "mesh"} | {"faces": len(mesh.faces)}
+        for part, mesh in zip(shape.parts, meshes, strict=True)
+    ]
+    meta = alignment | {"parts": parts, "absent": shape.absent, "has_original_tree": shape.has_original_tree}
+    return [put_shape(task.store, task.name, concatenate(meshes), meta)]
+
+
+def read_and_align(ref: ShapeRef, model: Pinned | None) -> tuple[Shape, dict[str, Any]]:
+    """A shape may lack meshes if it was published so, or if the rest still matches its model."""
     # Numba takes half a second to load, which a build with nothing to do should not pay.
-    from scan2part_core.geometry.surface import Surface
+    from scan2part_core.geometry.alignment.fit import align
     from scan2part_core.io.obj import parse_obj
 
-    fix, tree = fetch_again(files.annotation.model_id), files.partnet[TREE]
-    folder = PurePath(tree.file.name).parent / "objs"
-    parts = tree.parse(partial(parse_parts, category=files.annotation.category), fix)
-    pieces = {PurePath(name).stem: file.parse(parse_obj, fix) for name, file in files.partnet.items() if is_piece(name)}
-    if missing := [stem for part in parts for stem in part.pieces if stem not in pieces]:
-        raise InputError(folder / f"{missing[0]}.obj", f"it is missing, though {TREE} lists it", fix)
-
-    partnet, shapenet = Surface(concatenate(list(pieces.values()))), Surface(files.shapenet.parse(parse_obj, fix))
-    for file, surface in (folder, partnet), (files.shapenet.file.name, shapenet):
-        if not len(surface.faces):
-            raise InputError(file, "it has no face with any area", fix)
-    return parts, pieces, partnet, shapenet
+    shape, fix = ref.read(), fetch_again(ref.annotation.model_id)
+    surface = _surface(shape.surface, ref.folder, fix)
+    alignment: dict[str, Any] = {"shapenet_from_partnet": None, "residual": None, "method": "none"}
+    if model:
+        fit = align(surface, _surface(model.parse(parse_obj, fix), model.file.name, fix))
+        alignment = vars(fit) | {"shapenet_from_partnet": fit.shapenet_from_partnet.ravel().tolist()}
+    matches = model and alignment["residual"] <= DOUBTFUL_RESIDUAL
+    if shape.absent and not (shape.parts and (ref.as_published or matches)):
+        raise InputError(f"{ref.folder}/{shape.absent[0]}", "it is missing, though the shape's part tree lists it", fix)
+    return shape, alignment
 
 
-def align_shape(task: ShapeTask) -> Record:
-    from scan2part_core.geometry.alignment.fit import align
+def _surface(mesh: Mesh, file: str, fix: str) -> "Surface":
+    from scan2part_core.geometry.surface import Surface
 
-    parts, pieces, partnet, shapenet = read_shape_files(task.files)
-    fit = align(partnet, shapenet)
-    meshes = [_without_doubles(concatenate([pieces[stem] for stem in part.pieces])) for part in parts]
-    meta = {
-        "shapenet_from_partnet": fit.shapenet_from_partnet.ravel().tolist(),
-        "residual": fit.residual,
-        "method": fit.method,
-        "parts": [
-            {
-                "path": part.path,
-                "nodes": part.nodes,
-                "original_path": original.path,
-                "original_nodes": original.nodes,
-                "faces": len(mesh.faces),
-            }
-            for part, original, mesh in zip(parts, _originals(task.files, parts, pieces), meshes, strict=True)
-        ],
-    }
-    return put_shape(task.store, task.name, concatenate(meshes), meta)
-
-
-def _originals(files: ShapeFiles, parts: list[Part], pieces: dict[str, Mesh]) -> list[Part]:
-    """For each part, the part of the tree before merging that holds its largest mesh; failing that, itself."""
-    if ORIGINAL_TREE not in files.partnet:
-        return parts
-    parse, fix = partial(parse_parts, category=files.annotation.category), fetch_again(files.annotation.model_id)
-    owners = {stem: original for original in files.partnet[ORIGINAL_TREE].parse(parse, fix) for stem in original.pieces}
-    return [owners.get(max(part.pieces, key=lambda stem: len(pieces[stem].faces)), part) for part in parts]
+    if not len((surface := Surface(mesh)).faces):
+        raise InputError(file, "it has no face with any area", fix)
+    return surface
 
 
 def _without_doubles(mesh: Mesh) -> Mesh:

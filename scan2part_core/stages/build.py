@@ -1,171 +1,168 @@
-"""One build: every stage from the sources to a published version.
+"""Runs the DAG. A stage runs when it is first asked for, after its inputs.
 
-A stage runs when it is first asked for, and asks for those before it. Finished work is found in the store, so any
-stage can be asked for alone and still agrees with the present sources and settings.
+Finished work is found in the store, so any stage can be asked for alone and still agrees with the present sources
+and settings.
 """
 
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack
-from functools import cached_property
-from typing import Any, Self
+from typing import Any, Self, overload
 
-import pandas as pd
-
+from scan2part_core.base.checks import Check, Finding
 from scan2part_core.base.digest import digest_values
-from scan2part_core.base.errors import InputErrors
+from scan2part_core.base.errors import InputError, InputErrors, Scan2PartError
 from scan2part_core.base.progress import Progress, silent
 from scan2part_core.config.home import Home
-from scan2part_core.config.settings import SOURCES
-from scan2part_core.io.cache import SourceCache
-from scan2part_core.labels.paper_classes import paper_taxonomy
-from scan2part_core.labels.taxonomy import Taxonomy, prune_taxonomy
-from scan2part_core.sources.scannet.scans import LABELS
-from scan2part_core.stages import checks, rows, split_plan, stages
-from scan2part_core.stages.catalog import Catalog, join
-from scan2part_core.stages.sources import Sources
-from scan2part_core.stages.split_plan import SplitPlan
+from scan2part_core.config.settings import SettingError
+from scan2part_core.sources.registry import open_sources
+from scan2part_core.stages.dag import build_stages
+from scan2part_core.stages.dataset import Published, dataset
+from scan2part_core.stages.settings import SETTINGS_STAGES
+from scan2part_core.stages.stage import Context, Request, Result, Stage, later_parameters
 from scan2part_core.store.lock import writing
-from scan2part_core.store.tables import Table, ensure_table
-from scan2part_core.store.versions import Manifest, Versions
+from scan2part_core.store.tables import Table
+from scan2part_core.store.versions import Versions
 
-SECTIONS = ("sources", "voxels", "taxonomy", "split")
-"""The sections of the settings that shape the data."""
+Overrides = Mapping[str, Mapping[str, Any]]
+"""Values that replace saved settings for one build, by section and key."""
 
 
 class Build:
-    """Use it in a `with` block, which holds the store's lock. Only `fingerprint` may be asked for outside one."""
+    """Use it in a `with` block, which holds the store's lock. Fingerprints need no lock, and read no mesh."""
 
     def __init__(
         self,
         home: Home,
-        overrides: Mapping[str, Mapping[str, Any]] | None = None,
+        overrides: Overrides | None = None,
         *,
         attended: bool = True,
         run_id: str = "",
         progress: Progress = silent,
+        more_stages: Iterable[Stage] = (),
     ) -> None:
-        """`overrides` replace saved keys for this build alone. It is `attended` if a person started it."""
         saved = home.settings()
-        self.home, self.attended, self.run_id, self.progress = home, attended, run_id, progress
-        self.settings = saved.overridden(overrides or {})
-        self.overrides = {
+        self.home, self.progress, self.settings = home, progress, saved.overridden(overrides or {})
+        departures = {
             f"{section}.{key}": value
-            for section in SECTIONS
+            for section in overrides or {}
             for key, value in getattr(self.settings, section)
             if value != getattr(getattr(saved, section), key)
         }
+        self.request = Request(attended, run_id, departures)
+        self.stages = build_stages() | {stage.name: stage for stage in more_stages}
         self.store = home.store(self.settings.store)
         self.versions = Versions(self.store)
-        cache, frames = SourceCache(home.cache, progress), self.settings.voxels.geometry == "frames"
-        self.sources = Sources(home, self.settings.sources, cache, frames=frames)
-        self.executor = self.settings.compute.executor(self.store, progress)
+        self.sources = open_sources(home, self.settings, progress)
+        self.results: dict[str, Any] = {}  # of the stages that have run
+        self.probes: dict[str, str] = {}  # what each stage's probe saw
+        self._executor = self.settings.compute.executor(self.store, progress)
+        self._contexts: dict[str, Context] = {}
+        self._tables: dict[str, Table] = {}
+        self.findings: dict[str, Finding] = {}  # of the checks that have run, by name
+        self._keys: dict[str, str] = {}
         self._held = ExitStack()
 
     def __enter__(self) -> Self:
-        self.recorded("split")  # a mistyped file or version should fail before the long stages, not after
+        for stage in SETTINGS_STAGES.values():  # a mistyped file or version should fail before the long stages
+            self.result(stage)
         self._held.enter_context(writing(self.home.path, self.store, self.progress))
-        self._held.enter_context(self.executor)
+        self._held.enter_context(self._executor)
         return self
 
     def __exit__(self, *exception: object) -> None:
         self._held.close()
 
-    def recorded(self, section: str) -> dict[str, Any]:
-        """One section of the settings as a version holds it: without paths."""
-        if section == "split":
-            return self.split_plan.recorded
-        return getattr(self.settings, section).model_dump(
-            include={"scenes", "exclude"} if section == "sources" else None
-        )
+    def publish(self) -> Published:
+        return self.result(dataset)
 
-    def fingerprint(self, name: str) -> str:
-        """Stands for a section of the settings or for a source, as it is now. No mesh is read."""
-        if name in SOURCES:
-            return self.sources.fingerprint(name)
-        return digest_values(self.settings.sources.model_dump() if name == "sources" else self.recorded(name))
+    @overload
+    def result(self, stage: Stage[Result]) -> Result: ...
+    @overload
+    def result(self, stage: str) -> Any: ...
+    def result(self, stage: Stage | str) -> Any:
+        """Run a stage, unless it has run. A blocking check that one of its inputs fails is raised."""
+        stage = self.stages[stage if isinstance(stage, str) else stage.name]
+        if stage.name not in self.results:
+            for name in stage.inputs:
+                self.require_passed(name)
+            key = digest_values(
+                stage.name, stage.revision, [(self.key(name), self.stages[name].revision) for name in stage.inputs]
+            )
+            context = Context(stage, key, self.request, self.sources, self.store, self._executor, self._tables)
+            self._contexts[stage.name] = context
+            if not stage.downloads:
+                self._probe(stage)  # first, so that a change during the stage is seen as one afterwards
+            self.results[stage.name] = self._call(stage.compute, context, context)
+        return self.results[stage.name]
 
-    @cached_property
-    def split_plan(self) -> SplitPlan:
-        return SplitPlan.of(self.settings.split, self.home, self.store)
+    def key(self, name: str) -> str:
+        """Stands for a stage's result. It is the data version of the stage's asset."""
+        if name not in self._keys:
+            result, stage = self.result(name), self.stages[name]
+            self._keys[name] = stage.key(result) if stage.key else self._contexts[name].key
+        return self._keys[name]
 
-    @cached_property
-    def catalog(self) -> Catalog:
-        return join(self.sources)
+    def finding(self, name: str, check: Check) -> Finding:
+        if check.name not in self.findings:
+            result, context = self.result(name), self._contexts[name]
+            blocking = check.blocks if isinstance(check.blocks, bool) else self._call(check.blocks, result, context)
+            self.findings[check.name] = Finding(check, list(self._call(check.find, result, context)), blocking)
+        return self.findings[check.name]
 
-    @cached_property
-    def shapes(self) -> stages.Shapes:
-        return stages.align_shapes(self.sources, self.catalog, self.store, self.executor)
+    def require_passed(self, name: str) -> None:
+        """Run a stage, and raise what blocks the version."""
+        self.result(name)
+        for finding in (self.finding(name, check) for check in self.stages[name].checks if check.blocks):
+            if finding.blocking and not finding.passed:
+                raise finding.as_error()
 
-    @cached_property
-    def alignments(self) -> Table:
-        return ensure_table(
-            self.store, "alignments", self.shapes.key, lambda: rows.alignments(self.sources, self.shapes)
-        )
+    def fingerprints(self, names: Iterable[str]) -> dict[str, str]:
+        """For these stages and all before them: a digest that differs whenever the stage's result may. None is run."""
+        found: dict[str, str] = {}
 
-    @cached_property
-    def placement(self) -> stages.Placement:
-        return stages.place_parts(self.sources, self.catalog, self.shapes)
+        def visit(name: str) -> str:
+            if name not in found:
+                stage = self.stages[name]
+                found[name] = digest_values(stage.revision, self._probe(stage), list(map(visit, stage.inputs)))
+            return found[name]
 
-    @cached_property
-    def parts(self) -> Table:
-        return ensure_table(self.store, "parts", self.placement.key, lambda: rows.parts(self.catalog, self.placement))
+        for name in names:
+            visit(name)
+        return found
 
-    @cached_property
-    def scans(self) -> stages.Scans:
-        settings = self.settings.voxels
-        return stages.voxelize_scans(self.sources, self.catalog, self.placement, settings, self.store, self.executor)
+    def _probe(self, stage: Stage) -> str:
+        if stage.probe and stage.name not in self.probes:
+            try:
+                self.probes[stage.name] = digest_values(stage.probe(self.sources, self.store))
+            except Scan2PartError as error:  # a state like any other: running the stage shows the error
+                self.probes[stage.name] = digest_values(str(error))
+        return self.probes.get(stage.name, "")
 
-    @cached_property
-    def stores(self) -> Table:
-        key = digest_values([self.scans.key(size_cm) for size_cm in self.scans.stores])
-        return ensure_table(self.store, "stores", key, lambda: rows.stores(self.scans))
+    def _call(self, function: Callable[..., Any], first: object, context: Context) -> Any:
+        names = later_parameters(function)
+        return function(first, *(context if name == "context" else self.results[name] for name in names))
 
-    @cached_property
-    def objects(self) -> Table:
-        key = digest_values(self.catalog.key, self.scans.key())
-        return ensure_table(
-            self.store, "objects", key, lambda: rows.objects(self.sources, self.catalog, self.placement, self.scans)
-        )
 
-    @cached_property
-    def occurrences(self) -> Table:
-        """The first stage that needs every scan, so this is where bad files stop a build."""
-        if faults := self.catalog.faults + self.shapes.faults + self.scans.faults:
-            raise InputErrors(faults)
-        return ensure_table(
-            self.store, "occurrences", self.scans.key(), lambda: rows.occurrences(self.placement, self.scans)
-        )
+def settings_errors(home: Home, overrides: Overrides | None = None) -> dict[str, Scan2PartError]:
+    """What is wrong with the settings, by section; under "" if no one section is to blame."""
+    try:
+        build = Build(home, overrides)
+    except Scan2PartError as error:
+        return by_section(error)
+    errors = {}
+    for section, stage in SETTINGS_STAGES.items():
+        try:
+            build.result(stage)
+        except Scan2PartError as error:
+            errors[section] = error
+    return errors
 
-    @cached_property
-    def taxonomy(self) -> Taxonomy:
-        occurrences, settings = self.occurrences.frame, self.settings.taxonomy
-        if settings.preset == "paper":
-            return paper_taxonomy(occurrences.original_path.unique())
-        return prune_taxonomy(occurrences.groupby("path").voxels.sum().to_dict(), settings.threshold)
 
-    @cached_property
-    def scenes(self) -> Table:
-        """The split."""
-        key = digest_values(self.occurrences.record.name, self.split_plan.recorded, split_plan.REVISION)
-
-        def split() -> pd.Series:
-            return self.split_plan.assign(list(self.scans.surveys), self.occurrences.frame, self.store)
-
-        return ensure_table(self.store, "scenes", key, lambda: rows.scenes(self.placement, self.scans, split()))
-
-    @cached_property
-    def class_spread(self) -> pd.DataFrame:
-        return checks.class_spread(self.scenes.frame, self.occurrences.frame, self.taxonomy)
-
-    @cached_property
-    def manifest(self) -> Manifest:
-        sources = ensure_table(self.store, "sources", self.catalog.key, lambda: rows.sources(self.catalog))
-        tables = self.occurrences, self.scenes, sources, self.alignments, self.parts, self.stores, self.objects
-        return Manifest(
-            settings={section: self.recorded(section) for section in SECTIONS},
-            sources={source: digest_values(digests) for source, digests in self.catalog.digests.items()},
-            tables={table.kind: table.record.name for table in tables},
-            taxonomy=self.taxonomy.to_json(),
-            scannet_labels=any(LABELS in files for files in self.sources.located("scannet").items.values()),
-            simulated=any(record.simulated for record in self.sources.records.items.values()),
-        )
+def by_section(error: Scan2PartError) -> dict[str, Scan2PartError]:
+    if not isinstance(error, InputErrors):
+        return {"": error}
+    faults = defaultdict[str, list[InputError]](list)
+    for fault in error.faults:
+        faults[fault.section if isinstance(fault, SettingError) else ""].append(fault)
+    return {section: InputErrors(found) for section, found in faults.items()}

@@ -8,15 +8,12 @@ import numpy as np
 from scan2part_core.base.errors import error_context
 from scan2part_core.config.settings import VoxelSettings
 from scan2part_core.geometry.scan import Scan
-from scan2part_core.io.files import Pinned, fetch_again
-from scan2part_core.sources.scannet.scans import FRAMES, LABELS, MESH, read_scan
+from scan2part_core.io.files import fetch_again
+from scan2part_core.sources.protocols import ScanRef
 from scan2part_core.store.artifacts import Record, Store
 from scan2part_core.store.shapes import place_shapes
 from scan2part_core.store.voxels import put_voxels
 from scan2part_core.voxels.columns import NYU40_STRUCTURE, PlacedPart, Voxels, among
-
-REVISION = 1
-"""Raise it whenever the same inputs would give other voxels or another survey."""
 
 SURVEY_CM = 5
 """Parts are counted at this size, whichever sizes are stored."""
@@ -34,19 +31,18 @@ class PlacedShape(NamedTuple):
 class ScanTask:
     store: Store
     scene: str
-    files: dict[str, Pinned]
-    annotations_file: str
+    scan: ScanRef
     shapes: list[PlacedShape]
     settings: VoxelSettings
     stores: dict[int, str]  # the artifact to make for each size in cm
     survey: str | None
 
 
-def read_scan_files(scene: str, files: dict[str, Pinned]) -> Scan:
+def read_checked(scene: str, ref: ScanRef) -> Scan:
     from scan2part_core.voxels.voxelize import check_limits  # loads Numba
 
-    scan = read_scan(scene, files[MESH], files.get(LABELS))
-    with error_context(files[MESH].file.name, fetch_again(scene)):
+    scan = ref.read()
+    with error_context(ref.file, fetch_again(scene)):
         check_limits(scan.mesh)
     return scan
 
@@ -54,11 +50,9 @@ def read_scan_files(scene: str, files: dict[str, Pinned]) -> Scan:
 def voxelize_scan(task: ScanTask) -> list[Record]:
     from scan2part_core.voxels.voxelize import Furniture, check_limits, voxelize
 
-    scan, lost_frames = read_scan_files(task.scene, task.files), 0
-    if FRAMES in task.files:
-        from scan2part_core.stages.fuse_scan import fuse_scan
-
-        scan, lost_frames = fuse_scan(task.scene, task.files[FRAMES], scan)
+    scan, lost_frames = read_checked(task.scene, task.scan), 0
+    if task.scan.frames:
+        scan, lost_frames = task.scan.frames.fuse(scan)
     furniture = Furniture(*place_shapes(task.store, [(shape, matrix) for _, shape, matrix in task.shapes]))
     parts = [
         PlacedPart.from_json(part | {"object": placed.object})
@@ -66,9 +60,9 @@ def voxelize_scan(task: ScanTask) -> list[Record]:
         for part in placed.shape.meta["parts"]
     ]
     fix, records = fetch_again(task.scene), []
-    with error_context(f"{task.annotations_file}, the furniture of {task.scene}", fix):
+    with error_context(f"the furniture placed in {task.scene}", fix):
         check_limits(furniture.mesh)
-    with error_context(task.files[MESH].file.name, fix):
+    with error_context(task.scan.file, fix):
         for size_cm in sorted({*task.stores, *[SURVEY_CM] * bool(task.survey)}):
             voxels = voxelize(scan, furniture, size_cm, task.settings.reach_m, task.settings.mask_structure)
             if size_cm in task.stores:

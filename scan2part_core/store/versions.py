@@ -39,7 +39,7 @@ class Publication:
     home: str = ""
     run_id: str = ""  # Dagster's
     overrides: dict[str, Any] = field(default_factory=dict)  # where this run departed from the saved settings
-    fingerprints: dict[str, str] = field(default_factory=dict)  # how each section and source looked when it began
+    fingerprints: dict[str, str] = field(default_factory=dict)  # only format 1 has any
     time: str = field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="seconds"))
 
 
@@ -64,8 +64,8 @@ class Versions:
 
     def publish(self, manifest: Manifest, publication: Publication) -> bool:
         """Is the version new? Publications are only ever appended, so a kill cannot lose the latest."""
-        if new := not self._manifest_record(manifest.id):
-            self.store.put(f"versions/{manifest.id}", {}, asdict(manifest))
+        if new := not self._manifest_record(publication.version):
+            self.store.put(f"versions/{publication.version}", {}, asdict(manifest))
         self.add_build(publication)
         with suppress(Scan2PartError):  # settings that were broken meanwhile do not undo the build
             for name in self.store.home.named_versions().values() if self.store.home else ():
@@ -90,13 +90,13 @@ class Versions:
         """The builds of all homes, oldest first."""
         return [Publication(**record.meta) for record in map(self.store.record, self._build_names()) if record]
 
-    def latest(self, *, own: bool = False) -> Publication | None:
+    def latest(self, *, own: bool = False, other_than: str = "") -> Publication | None:
         """This home's last successful build of its saved settings.
 
         Until there is one, and unless `own` is set, it is that of the home it was copied from, or of `main_home`.
         """
         publications = (self.publication(entry) for entry in self._candidates(own=own))
-        return next((publication for publication in publications if publication and not publication.overrides), None)
+        return next((one for one in publications if one and not one.overrides and one.version != other_than), None)
 
     def log(self) -> list[LogEntry]:
         """Oldest first. Only records of format 1 are read, since their names hold no home id."""

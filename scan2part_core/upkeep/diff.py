@@ -17,6 +17,10 @@ class Changes:
     def __bool__(self) -> bool:
         return bool(self.added or self.removed or self.changed)
 
+    def lines(self) -> list[str]:
+        signed = {"+": self.added, "-": self.removed, "~": self.changed}
+        return [f"{sign} {name}" for sign, names in signed.items() for name in names]
+
 
 @dataclass(frozen=True)
 class Diff:
@@ -29,6 +33,17 @@ class Diff:
     classes: dict[int, Changes]  # by level
     scans: Changes  # changed: its voxels are made from other inputs
     moved: dict[str, tuple[str, str]]  # the old and new split, by scan
+
+    def sections(self) -> dict[str, list[str]]:
+        """A line for each difference, by title. Only titles with a line are given."""
+        sections = {
+            "Settings": [f"{key}: {before} -> {after}" for key, (before, after) in self.settings.items()],
+            **{f"Source {source}": changes.lines() for source, changes in self.sources.items()},
+            **{f"Classes at level {level}": changes.lines() for level, changes in self.classes.items()},
+            "Scans": self.scans.lines(),
+            "Moved between splits": [f"{scene}: {before} -> {after}" for scene, (before, after) in self.moved.items()],
+        }
+        return {title: lines for title, lines in sections.items() if lines}
 
 
 def diff(old: Dataset, new: Dataset) -> Diff:

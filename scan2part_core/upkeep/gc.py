@@ -9,16 +9,16 @@ from dataclasses import dataclass
 from scan2part_core.base.errors import FormatError, InputError, InputErrors, error_context, some
 from scan2part_core.base.progress import Progress, silent
 from scan2part_core.config.home import Home
+from scan2part_core.dataset import point_set
 from scan2part_core.dataset.version import Dataset
 from scan2part_core.io.text import parse_json
-from scan2part_core.points import sets
 from scan2part_core.store.artifacts import Damaged, Store
 from scan2part_core.store.homes import Homes, Member
 from scan2part_core.store.lock import writing
 from scan2part_core.store.versions import Versions
 from scan2part_core.upkeep.sharing import other_homes
 
-_KINDS = ("tables", "surveys", "voxels", "shapes", *sets.KINDS)
+_KINDS = ("tables", "surveys", "voxels", "shapes", *point_set.KINDS)
 _ARTIFACT_OF_FILE = re.compile(
     r"(\w+/[\w-]+-[0-9a-f]{16}(?:\.zarr)?)(?:\.json|\.doubt|/.+)"
 )  # other files are not ours
@@ -49,7 +49,7 @@ def find_garbage(home: Home, forget: Collection[str] = ()) -> Garbage:
         except Damaged as fault:
             cause = f"{fault.cause}, so the files of version {version} ({', '.join(reasons)}) are not known"
             raise InputError(fault.file, cause, "restore it, build that version again, or stop keeping it") from None
-    used |= sets.kept_artifacts(store, {dataset for _, dataset in _trained_on(home)}, kept)
+    used |= point_set.kept_artifacts(store, {dataset for _, dataset in _trained_on(home)}, kept)
     unneeded = [version for version in stored if version not in kept]
     sizes = Counter[str]()
     for kind in _KINDS:

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from scan2part_core.base.errors import InputError, some
-from scan2part_core.points import sets
+from scan2part_core.dataset import point_set
 from scan2part_core.store.artifacts import Store
 from scan2part_core.store.homes import Homes, Member
 from scan2part_core.store.versions import Versions
@@ -33,7 +33,7 @@ def other_homes(store: Store, forget: Collection[str] = ()) -> list[OtherHome]:
         elif member.path not in forget:
             cause = f"this record of a build is corrupt, so what the home {member.path} needs is not known"
             raise InputError(store.locate(f"{entry.name}.json"), cause, "build and run `gc --remove` in that home")
-    point_sets = filter(None, map(store.record, store.names(sets.SETS)))
+    point_sets = filter(None, map(store.record, store.names(point_set.SETS)))
     made_from = {record.name.rpartition("-")[2]: record.meta.get("version", "") for record in point_sets}
     for id, dataset in homes.holds():
         others.setdefault(id, OtherHome(id, id)).needs.add(made_from.get(dataset) or dataset)

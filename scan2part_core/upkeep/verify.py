@@ -9,17 +9,15 @@ from scan2part_core.base.errors import InputError, InputErrors
 from scan2part_core.base.executor import Executor
 from scan2part_core.base.progress import Progress, silent
 from scan2part_core.config.home import Home
-from scan2part_core.config.settings import SOURCES
+from scan2part_core.dataset import point_set
 from scan2part_core.dataset.version import Dataset
 from scan2part_core.io.cache import SourceCache
-from scan2part_core.io.files import Pinned, fetch_again
-from scan2part_core.io.sens import read_frames
-from scan2part_core.points import sets
-from scan2part_core.sources.scannet.scans import FRAMES
-from scan2part_core.stages.align_shape import ShapeFiles, read_shape_files
-from scan2part_core.stages.catalog import join
-from scan2part_core.stages.sources import Sources
-from scan2part_core.stages.voxelize_scan import read_scan_files
+from scan2part_core.sources.base import Sources
+from scan2part_core.sources.protocols import ScanRef
+from scan2part_core.sources.registry import SOURCES
+from scan2part_core.stages.align_shape import read_and_align
+from scan2part_core.stages.catalog import CatalogShape, join
+from scan2part_core.stages.voxelize_scan import read_checked
 from scan2part_core.store.artifacts import Damaged, Store, StoreError
 from scan2part_core.store.versions import Versions
 
@@ -40,8 +38,8 @@ def verify(home: Home, *, sources: bool = True, store: bool = True, progress: Pr
     with settings.compute.executor(opened, progress) as executor:
         if sources and not _only_reads(home, opened):
             with tempfile.TemporaryDirectory() as empty_cache:
-                cache, frames = SourceCache(Path(empty_cache), progress), settings.voxels.geometry == "frames"
-                _verify_sources(Sources(home, settings.sources, cache, frames=frames), executor, verified)
+                cache = SourceCache(Path(empty_cache), progress)
+                _verify_sources(Sources(home, settings, cache, SOURCES), executor, verified)
         if store:
             _verify_store(opened, executor, verified)
     verified.faults = InputErrors(verified.faults).faults
@@ -51,23 +49,21 @@ def verify(home: Home, *, sources: bool = True, store: bool = True, progress: Pr
 def _only_reads(home: Home, store: Store) -> bool:
     """Does the home use a version that was built elsewhere, with no sources of its own? A packed home does."""
     versions, sources = Versions(store), home.settings().sources
-    folders = [home.resolve(sources.root), *(home.source_folder(sources, source) for source in SOURCES)]
+    folders = [home.resolve(sources.root), *(home.source_folder(sources, source.name) for source in SOURCES)]
     return not any(map(Path.exists, folders)) and not versions.latest(own=True) and bool(versions.latest())
 
 
 def _verify_sources(sources: Sources, executor: Executor, verified: Verified) -> None:
     try:
-        verified.faults += join(sources).faults
+        catalog = join(sources)
     except (InputError, InputErrors) as fatal:  # without an index, the needed files are not known
         verified.faults += fatal.faults if isinstance(fatal, InputErrors) else [fatal]
         return
-    scans, shapes = list(sources.pinned("scannet").items.items()), list(ShapeFiles.of(sources).values())
+    scans = [(scene, scan.ref) for scene, scan in catalog.scans.items()]
     results = executor.map("Reading scans", _read_scan, scans, batch=128)
-    results += executor.map("Reading shapes", _read_shape, shapes, batch=64)
-    if "frames" in sources.names:
-        results += executor.map("Reading frames", _read_frames, list(sources.pinned("frames").items.items()))
-    verified.scans, verified.shapes = len(scans), len(shapes)
-    verified.faults += filter(None, results)
+    results += executor.map("Reading shapes", _read_shape, list(catalog.shapes.values()), batch=64)
+    verified.scans, verified.shapes = len(scans), len(catalog.shapes)
+    verified.faults += [*catalog.faults, *filter(None, results)]
 
 
 def _verify_store(store: Store, executor: Executor, verified: Verified) -> None:
@@ -80,35 +76,30 @@ def _verify_store(store: Store, executor: Executor, verified: Verified) -> None:
             names |= dataset.artifacts()
         except Damaged as fault:
             verified.faults.append(fault)
-    for name in store.names(sets.SETS):
-        names |= sets.artifacts_of(store, name)
+    for name in store.names(point_set.SETS):
+        names |= point_set.artifacts_of(store, name)
     verified.faults += Versions(store).faults()
     verified.artifacts = len(names)
     for faults in executor.map("Checking the store", _check, [(store, name) for name in sorted(names)], batch=512):
         verified.faults += faults if isinstance(faults, list) else [faults]
     fix = "restore it, or build again; an older version needs its own settings and sources, or else `gc`"
-    of_points = tuple(store.locate(f"{kind}/") for kind in sets.KINDS)
+    of_points = tuple(store.locate(f"{kind}/") for kind in point_set.KINDS)
     verified.faults = [
-        InputError(bad.file, bad.cause, sets.FIX if bad.file.startswith(of_points) else fix)
+        InputError(bad.file, bad.cause, point_set.FIX if bad.file.startswith(of_points) else fix)
         if isinstance(bad, Damaged)
         else bad
         for bad in verified.faults
     ]
 
 
-def _read_scan(scan: tuple[str, dict[str, Pinned]]) -> None:
-    read_scan_files(*scan)
+def _read_scan(scan: tuple[str, ScanRef]) -> None:
+    read_checked(*scan)
+    if frames := scan[1].frames:
+        frames.check()
 
 
-def _read_frames(scan: tuple[str, dict[str, Pinned]]) -> None:
-    scene, files = scan
-    with files[FRAMES].stream(fetch_again(scene)) as read:
-        for _ in read_frames(read):
-            pass
-
-
-def _read_shape(files: ShapeFiles) -> None:
-    read_shape_files(files)
+def _read_shape(shape: CatalogShape) -> None:
+    read_and_align(shape.ref, shape.model)
 
 
 def _check(artifact: tuple[Store, str]) -> list[Damaged]:

@@ -11,7 +11,7 @@ from scan2part_core.geometry.alignment.fit import align
 from scan2part_core.geometry.mesh import Mesh
 from scan2part_core.geometry.surface import Surface
 from scan2part_core.geometry.transforms import affine, apply, from_trs
-from scan2part_core.stages.checks import REJECTED_RESIDUAL
+from scan2part_core.stages.align_shape import REJECTED_RESIDUAL
 from tests import oracle, real, tiny
 
 USUAL = np.diag([-1.0, 1, -1])

@@ -3,10 +3,10 @@ from types import SimpleNamespace
 import pytest
 
 from scan2part_core.config.home import Home
-from scan2part_core.config.settings import SOURCES
 from scan2part_core.io import http as host
 from tests import tiny
 from tests.download.hosts import LINK, TOKEN, Server, published
+from tests.tiny import SOURCES
 
 
 @pytest.fixture(scope="session")
@@ -14,6 +14,8 @@ def local(tmp_path_factory):
     """Loose sources, the version that they build, and the same sources as they are served."""
     home = tiny.make_home(tmp_path_factory.mktemp("local"))
     root = home.path / "sources"
+    for scene in tiny.SCENES:
+        tiny.write_instances(root, scene)
     return SimpleNamespace(root=root, version=tiny.build(home)[1].version, files=published(root))
 
 

@@ -2,9 +2,9 @@
 
 from click.testing import CliRunner
 
-from scan2part_core.config.settings import SOURCES
 from scan2part_pipelines.cli import main
 from tests.sources.zips import tree
+from tests.tiny import SOURCES
 
 
 def download(home, *arguments):

@@ -9,16 +9,16 @@ import pytest
 
 from scan2part_core import open_dataset
 from scan2part_core.base.errors import InputErrors, Scan2PartError
-from scan2part_core.config.settings import SOURCES
-from scan2part_core.download import fetch_for_build
+from scan2part_core.sources.download import fetch_for_build
 from scan2part_core.stages.build import Build
-from scan2part_pipelines.graph import define
+from scan2part_pipelines.deployment import definitions_for
 from scan2part_pipelines.launch import launch
-from scan2part_pipelines.outline import Outline
 from tests import tiny
 from tests.download.hosts import BALLAST_BYTES, INDEX, LINK, PARTNET, SHAPENET, TOKEN
 from tests.download.running import assert_all_true, download, final_files
+from tests.pipelines.commands import run
 from tests.sources import zips
+from tests.tiny import SOURCES
 
 
 def assert_keeps_secrets(home, *texts):
@@ -31,7 +31,7 @@ def test_a_build_from_nothing_equals_the_local_one(home, hosts, local, caplog):
     outcome = launch(home, "build")
     assert not outcome.errors
     assert open_dataset(home).version == local.version
-    assert outcome.assets["scannet"]["files downloaded"] == 2 * len(tiny.SCENES)
+    assert outcome.build.result("scannet").fetched.files == 4 * len(tiny.SCENES)
     assert sum(request.sent for request in hosts.cdn.requests) < BALLAST_BYTES / 5
     assert_all_true(home, local)
     assert_keeps_secrets(home, caplog.text)
@@ -62,7 +62,7 @@ def test_no_exception_in_the_chain_holds_a_credential(home, hosts, monkeypatch, 
     build = Build(home)
     with pytest.raises(Scan2PartError, match=variable) as caught:
         for source in ("scan2cad", "partnet"):
-            fetch_for_build(build.sources, source, build.settings.download, attended=True)
+            fetch_for_build(build.sources, source, attended=True)
     error = caught.value
     while error:
         assert_keeps_secrets(home, *traceback.format_exception_only(error))
@@ -79,6 +79,8 @@ def test_only_the_chosen_scans_and_their_shapes_are_fetched(home, hosts, local):
         "scan2cad/scan2cad.zip",
         "scannet/scans/scene0001_00/scene0001_00_vh_clean_2.ply",
         "scannet/scans/scene0001_00/scene0001_00_vh_clean_2.labels.ply",
+        "scannet/scans/scene0001_00/scene0001_00_vh_clean_2.0.010000.segs.json",
+        "scannet/scans/scene0001_00/scene0001_00.aggregation.json",
         "shapenet/03001627/c0ffee/models/model_normalized.obj",
         "partnet/all_valid_anno_info.txt",
         "partnet/data_v0/101/result_after_merging.json",
@@ -98,6 +100,22 @@ def test_whole_sources_are_not_written_to(home, hosts, local):
     assert download(home).exit_code == 0
     assert zips.tree(home.path / "sources") == zips.tree(local.root)
     assert not hosts.front.requests
+
+
+def test_a_mirror_without_instances_serves_too(home, hosts):
+    for path in [path for path in hosts.files if path.endswith(("segs.json", "aggregation.json"))]:
+        del hosts.files[path]
+    assert download(home).exit_code == 0
+    assert len(tiny.build(home)[1].scenes) == len(tiny.SCENES)
+
+
+def test_a_shape_that_was_published_without_some_meshes_is_built_and_reported(home, hosts, local):
+    shapes = zips.tree(local.root / "partnet/data_v0", "data_v0/")
+    del shapes["data_v0/202/objs/new-1.obj"]
+    hosts.files[f"{PARTNET}/data_v0_chunk.zip"] = zips.whole(shapes)
+    assert download(home).exit_code == 0
+    assert "shape 202 (lacks 1)" in run(home, "build").stdout
+    assert len(open_dataset(home).parts.query("anno_id == '202'")) == 4 * len(tiny.SCENES)
 
 
 def test_the_users_files_are_never_replaced(home, local):
@@ -148,7 +166,7 @@ def test_without_leave_every_absent_source_is_explained_once(home, hosts, monkey
             monkeypatch.delenv(variable)
     build = Build(home)
     with pytest.raises(InputErrors) as caught:
-        fetch_for_build(build.sources, "scan2cad", build.settings.download, attended=lack != "a person")
+        fetch_for_build(build.sources, "scan2cad", attended=lack != "a person")
     assert [fault.file for fault in caught.value.faults] == [str(home.path / "sources" / name) for name in SOURCES]
     assert all("https://" in fault.fix and "--accept-terms" in fault.fix for fault in caught.value.faults)
     assert not hosts.front.requests and not (home.path / "sources").exists()
@@ -157,7 +175,7 @@ def test_without_leave_every_absent_source_is_explained_once(home, hosts, monkey
 def test_a_scheduled_run_downloads_nothing(home, hosts, local):
     shutil.copytree(local.root, home.path / "sources")
     tiny.mesh_file(home.path / "sources", "scene0001_00").unlink()
-    job = define(home, Outline.of(home, home.settings())).resolve_job_def("build")
+    job = definitions_for(home).resolve_job_def("build")
     assert not job.execute_in_process(tags={"dagster/schedule_name": "nightly"}, raise_on_error=False).success
     assert not hosts.front.requests
     assert job.execute_in_process().success
@@ -186,4 +204,4 @@ def test_what_the_servers_lack_stops_nothing_else(home, hosts):
     result = download(home)
     assert result.exit_code == 1
     assert result.output.count("cause:") == 3 and result.output.count("HTTP 404") == 2
-    assert sum(name.endswith(".ply") for name in final_files(home)) == 2 * len(tiny.SCENES) - 1
+    assert sum(name.endswith(".ply") for name in final_files(home)) == 4 * len(tiny.SCENES) - 1

@@ -150,7 +150,7 @@ def test_a_kill_leaves_no_half_file_or_shape_and_a_rerun_goes_on(home, hosts, lo
     assert_all_true(home, local)
     assert download(home, "scannet", "shapenet").exit_code == 0
     with pytest.raises(InputErrors, match="101"):
-        tiny.build(home)
+        tiny.build(home, attended=False)
 
     started = time.time_ns()
     hosts.cdn.requests.clear()

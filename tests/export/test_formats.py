@@ -122,7 +122,7 @@ def test_scannet_refuses_other_scans_than_the_versions_and_exports_the_rest(tmp_
     with pytest.raises(InputErrors) as raised:
         export(home, dataset, "scannet", tmp_path / "out")
     assert [(fault.file, fault.cause) for fault in raised.value.faults] == [
-        (str(tiny.mesh_file(sources, changed)), "it, or its label file, is not what this version was built from"),
+        (str(tiny.mesh_file(sources, changed)), "it, or a file of its labels, is not what this version was built from"),
         (str(tiny.mesh_file(sources, missing)), "it is missing"),
     ]
     assert {file.stem for file in tmp_path.glob("out/*/*")} == {sound}

@@ -194,7 +194,7 @@ def test_verify_lists_every_fault_and_lets_the_next_build_repair_the_store(home,
     assert {fault["file"] for fault in faults} == set(map(str, [rotten, lost, scan, piece, model]))
 
     tiny.write_sources(sources)
-    assert tiny.build(home)[0].scans.tally.built == 2
+    assert tiny.build(home)[0].result("voxels").counts.built == 2
     assert "No fault" in run(home, "verify").stdout
 
 
@@ -204,7 +204,7 @@ def test_a_file_that_is_restored_after_verify_is_good_again(home):
     run(home, "verify", status=1)
     away.rename(chunk)
     assert len(dataset.voxels(SCENE, 2))
-    assert tiny.build(home)[0].scans.tally.built == 0
+    assert tiny.build(home)[0].result("voxels").counts.built == 0
     assert not list(home.path.rglob("*.doubt"))
 
 

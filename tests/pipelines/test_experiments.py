@@ -6,10 +6,9 @@ import dagster as dg
 import pytest
 
 from scan2part_core import open_dataset
-from scan2part_pipelines.graph import define
+from scan2part_pipelines.deployment import definitions_for
 from scan2part_pipelines.instance import open_instance
 from scan2part_pipelines.launch import launch
-from scan2part_pipelines.outline import Outline
 from tests import tiny
 from tests.pipelines.commands import answer, run
 
@@ -21,9 +20,9 @@ def version(home):
 
 
 def test_each_experiment_is_two_assets_that_no_build_touches(home, version):
-    definitions = define(home, Outline.last_valid(home))
+    definitions = definitions_for(home)
     graph, model = definitions.resolve_asset_graph(), dg.AssetKey("model_quick")
-    assert graph.get(model).parent_keys == {dg.AssetKey("dataset")}
+    assert graph.get(model).parent_keys == {dg.AssetKey("dataset"), dg.AssetKey("experiment_quick")}
     assert graph.get(dg.AssetKey("evaluation_quick")).parent_keys == {model}
     assert graph.get(model).pools == {"gpu_0"}
     assert model not in definitions.resolve_job_def("build").asset_layer.selected_asset_keys
@@ -64,7 +63,8 @@ def test_a_threshold_edit_publishes_while_a_model_trains(home, version):
         published.set()
         trainer.join()
     assert open_dataset(home).version != version
-    assert outcomes[0].assets["evaluation_quick"]["dataset"] == version
+    assert not outcomes[0].errors
+    assert list(answer(home, "runs", "quick")[0]["scores"]) == [version]
     assert "classes" in run(home, "evaluate", "quick", "--version", "latest", status=1).stderr
 
 
@@ -88,7 +88,7 @@ def test_the_demo_runs_from_nothing_to_scores(tmp_path):
 def test_the_ui_can_load_a_home_with_every_kind_of_experiment(home):
     home.update("experiments", "paper", preset="paper-tables")
     home.update("experiments", "iam", preset="iam-tables", data=["scannet", "s3dis", "partnet", "scan2part"])
-    definitions = define(home, Outline.of(home, home.settings()))
+    definitions = definitions_for(home)
     dg.Definitions.validate_loadable(definitions)
     jobs = {job.name for job in definitions.resolve_all_job_defs()}
     assert jobs >= {"build", "experiments", "results", "iam_results"}

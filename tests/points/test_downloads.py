@@ -7,14 +7,14 @@ import pytest
 
 from scan2part_core.io import http as host
 from scan2part_core.labels.benchmark_classes import PAPER_CATEGORIES, PARTNET_LEVELS
-from scan2part_core.points.prepare import Wanted, prepare
+from scan2part_core.stages.point_sets import DatasetSpec, prepare
 from tests.download.hosts import BALLAST_BYTES, LINK, PARTNET, TOKEN, Server
 from tests.download.running import download
 from tests.points import files
 from tests.sources import zips
 
 EXTRAS = ("s3dis", "scannet-instances", "partnet-instances")
-WANTED = (Wanted("s3dis"), Wanted("scannet"), Wanted("partnet", "Chair"))
+WANTED = (DatasetSpec("s3dis"), DatasetSpec("scannet"), DatasetSpec("partnet", "Chair"))
 
 
 @pytest.fixture(autouse=True)

@@ -7,7 +7,7 @@ from scan2part_core.base.errors import Scan2PartError
 from scan2part_core.io.ply import parse_ply
 from scan2part_core.io.ply_writer import ply_bytes
 from scan2part_core.simulate import simulate
-from scan2part_pipelines.graph import define
+from scan2part_pipelines.deployment import definitions_for
 from scan2part_pipelines.outline import Outline
 from scan2part_training import runs
 from scan2part_training.catalog import find_experiment
@@ -173,7 +173,7 @@ def test_our_own_parts_are_scored_as_the_sparse_networks_are(home, tmp_path):
 
 def test_a_missing_source_fails_only_its_own_experiments(home):
     def names():
-        graph = define(home, Outline.of(home, home.settings())).resolve_asset_graph()
+        graph = definitions_for(home).resolve_asset_graph()
         return {key.path[-1] for key in graph.get_all_asset_keys()}
 
     before = names()

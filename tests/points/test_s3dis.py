@@ -6,9 +6,9 @@ import zarr
 
 from scan2part_core.base.errors import FormatError, Scan2PartError
 from scan2part_core.labels.benchmark_classes import S3DIS
-from scan2part_core.points.prepare import Wanted, prepare
 from scan2part_core.sources.s3dis import rooms as s3dis
 from scan2part_core.sources.s3dis.text import parse_rows
+from scan2part_core.stages.point_sets import DatasetSpec, prepare
 from tests.points import files
 from tests.sources import zips
 
@@ -18,7 +18,7 @@ OFFICE = f"s3dis/{files.RELEASE}/Area_5/office_36"
 
 def prepared(path, sources):
     home = files.new_home(path, sources)
-    points = prepare(home, Wanted("s3dis"))
+    points = prepare(home, DatasetSpec("s3dis"))
     return points, dict(points.clouds(home.store(), points.items("Area_1", "Area_5"), "1"))
 
 
@@ -115,10 +115,10 @@ def test_every_bad_room_is_listed_and_can_be_excluded(tmp_path):
     bad = {f"{OFFICE}/Annotations/chair_1.txt": b"", f"s3dis/{files.RELEASE}/Area_2/WC_1/WC_1.txt": SOUND}
     home = files.new_home(tmp_path, files.s3dis() | bad)
     with pytest.raises(Scan2PartError, match=r"(?s)chair_1.txt.*is empty.*WC_1.*Annotations/ is missing"):
-        prepare(home, Wanted("s3dis"))
+        prepare(home, DatasetSpec("s3dis"))
     assert len(home.store().names("points")) == 1 and not home.store().names("pointsets")
     home.update("sources", exclude=["Area_5_office_36", "Area_2_WC_1"])
-    assert "Area_5_office_36" in prepare(home, Wanted("s3dis")).missing
+    assert "Area_5_office_36" in prepare(home, DatasetSpec("s3dis")).missing
 
 
 def test_without_s3dis_the_way_to_it_is_told(tmp_path):

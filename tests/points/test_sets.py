@@ -10,9 +10,10 @@ from scan2part_core.base.ids import room_of
 from scan2part_core.base.progress import silent
 from scan2part_core.io.text import parse_scan_list
 from scan2part_core.labels.benchmark_classes import PARTNET_LEVELS, SCANNET
-from scan2part_core.points.prepare import Wanted, prepare
 from scan2part_core.sources.partnet import points as partnet
 from scan2part_core.sources.scannet import instances as scannet
+from scan2part_core.sources.scannet import layout
+from scan2part_core.stages.point_sets import DatasetSpec, prepare
 from scan2part_core.upkeep.gc import collect
 from scan2part_core.upkeep.verify import verify
 from scan2part_training.points import data
@@ -22,7 +23,7 @@ from tests.sources import zips
 
 SCAN = "scannet/scans/scene0011_00/scene0011_00"
 SEGMENTS, GROUPS = f"{SCAN}_vh_clean_2.0.010000.segs.json", f"{SCAN}.aggregation.json"
-INSTANCES, CHAIRS = Wanted("scannet"), Wanted("partnet", "Chair")
+INSTANCES, CHAIRS = DatasetSpec("scannet"), DatasetSpec("partnet", "Chair")
 
 
 def first_tested(path, sources, wanted=INSTANCES, level="1"):
@@ -47,7 +48,10 @@ def test_doubled_objects_the_tables_spelling_and_unknown_names(tmp_path):
     listed = groups(("refrigerator", [3]), ("gizmo", [17]), ("refrigerator", [3]))
     points, cloud = first_tested(tmp_path, files.scannet() | listed)
     assert set(cloud.label) == {-1, points.classes["1"].index("refrigerator")} and len(set(cloud.instance)) == 2
-    assert points.notes == ["scene0011_00: the label table lacks 'gizmo'"]
+    assert points.notes == [
+        "scene0011_00: the label table lacks 'gizmo'",
+        "scene0011_00: 1 objects are listed twice, and keep their later number",
+    ]
 
 
 @pytest.mark.parametrize(
@@ -85,9 +89,9 @@ def test_validation_takes_whole_rooms_from_training(tmp_path):
 
 def test_the_real_tables(samples):
     tables = samples / "tables"
-    table = scannet.parse_table((tables / scannet.TABLE).read_bytes())
+    table = scannet.parse_table((tables / layout.TABLE).read_bytes())
     assert (len(table), table["office chair"]) == (606, 5) and SCANNET.keys() <= set(table.values())
-    train, val = (parse_scan_list((tables / name).read_bytes()) for name in scannet.LISTS.values())
+    train, val = (parse_scan_list((tables / name).read_bytes()) for name in layout.LISTS.values())
     assert (len(train), len(val)) == (1201, 312) and not set(map(room_of, train)) & set(map(room_of, val))
     levels = {file.stem: partnet.parse_level(file.read_bytes()) for file in tables.glob("partnet_levels/*-level-*")}
     assert levels.keys() == {f"{name}-level-{level}" for name, some in PARTNET_LEVELS.items() for level in some}

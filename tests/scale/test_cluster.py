@@ -32,7 +32,7 @@ def test_a_cluster_that_loses_a_worker_publishes_the_same_version(tmp_path, clus
     (killer := threading.Thread(target=kill_mid_build)).start()
     build, dataset = tiny.build(remote)
     killer.join()
-    assert (dataset.version, build.scans.tally.built) == (tiny.build(local)[1].version, len(SCENES))
+    assert (dataset.version, build.result("voxels").counts.built) == (tiny.build(local)[1].version, len(SCENES))
     assert not verify(remote).faults
 
 

@@ -12,7 +12,6 @@ from fsspec.implementations.local import LocalFileSystem
 from scan2part_core import Scan2PartError, open_dataset
 from scan2part_core.base.executor import Executor
 from scan2part_core.stages.build import Build
-from scan2part_core.stages.review import publish
 from scan2part_core.upkeep.gc import collect
 from scan2part_core.upkeep.verify import verify
 from tests import tiny
@@ -64,10 +63,10 @@ def test_gc_waits_for_a_build_and_spares_its_work(home):
     waiting = threading.Event()
     cleaner = threading.Thread(target=collect, args=[home, lambda *_: waiting.set()])
     with Build(home) as build:
-        assert build.scans.tally.built == 5
+        assert build.result("voxels").counts.built == 5
         cleaner.start()
         assert waiting.wait(30)
-        version = publish(build)[0].version
+        version = build.publish().dataset.version
     cleaner.join()
     assert home.store().names("versions") == [f"versions/{version}"]
     assert not verify(home).faults

@@ -81,7 +81,7 @@ def test_another_homes_unfinished_build_is_kept(tmp_path):
     a, b = new_home(tmp_path / "a"), new_home(tmp_path / "b", "../a/store")
     build(a, 0.05)
     with Build(b) as unfinished:
-        assert unfinished.scans.tally.built == 3
+        assert unfinished.result("voxels").counts.built == 3
     assert not collect(a).artifacts
 
 

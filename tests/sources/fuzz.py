@@ -93,7 +93,7 @@ def _ply(data):
 
 
 def _scan(data):
-    assert scannet.read_scan("scene", InMemory(data), InMemory(data)).nyu40.max() <= 40
+    assert scannet.read_scan("scene", dict.fromkeys([scannet.MESH, scannet.LABELS], InMemory(data))).nyu40.max() <= 40
 
 
 def _scan2cad(data):

@@ -74,7 +74,7 @@ def test_one_pass_lists_every_bad_scan_and_builds_the_sound_ones(home, root):
         **{str(cut): "it is cut off", str(unlabelled): "it is missing"},
     }
     home.update("sources", exclude=list(tiny.SCENES[:4]))
-    assert tiny.build(home)[0].scans.tally.reused == 1
+    assert tiny.build(home)[0].result("voxels").counts.reused == 1
 
 
 @pytest.mark.parametrize("damage", ["no models/", "empty", "no faces", "no piece", "no objs/", "no tree"])
@@ -95,7 +95,7 @@ def test_a_listed_model_with_bad_files_is_a_fault_that_exclude_repairs(home, roo
 
 
 def test_a_model_that_partnet_lacks_is_counted(home):
-    objects = Build(home).catalog.objects[tiny.SCENES[0]]
+    objects = Build(home).result("catalog").objects[tiny.SCENES[0]]
     assert [placed.status for placed in objects] == ["labelled", "labelled", "no annotation"]
 
 

@@ -5,6 +5,7 @@ from scan2part_core.base.digest import digest_bytes
 from scan2part_core.base.errors import InputError
 from scan2part_core.base.ids import room_of
 from scan2part_core.io.files import Pinned, find_file
+from scan2part_core.sources.scannet.layout import LABELS, MESH
 from scan2part_core.sources.scannet.scans import read_scan
 from tests import tiny
 
@@ -21,9 +22,9 @@ def read(tmp_path):
     def read(labels):
         mesh = pinned(tiny.write(tmp_path / "mesh.ply", tiny.ply_bytes(VERTICES, FACES, 7)))
         if labels is None:
-            return read_scan("scene", mesh, None)
+            return read_scan("scene", {MESH: mesh})
         data = tiny.ply_bytes(VERTICES[: len(labels)], FACES[:12], 0, labels)
-        return read_scan("scene", mesh, pinned(tiny.write(tmp_path / "labels.ply", data)))
+        return read_scan("scene", {MESH: mesh, LABELS: pinned(tiny.write(tmp_path / "labels.ply", data))})
 
     return read
 
@@ -57,7 +58,7 @@ def test_a_file_that_changes_during_a_build_is_not_used(tmp_path):
     mesh = pinned(tiny.write(tmp_path / "mesh.ply", tiny.ply_bytes(VERTICES, FACES, 7)))
     tiny.write(tmp_path / "mesh.ply", tiny.ply_bytes(VERTICES, FACES, 8))
     with pytest.raises(InputError, match="changed during the build"):
-        read_scan("scene", mesh, None)
+        read_scan("scene", {MESH: mesh})
 
 
 def test_rescans_share_a_room():
@@ -67,12 +68,12 @@ def test_rescans_share_a_room():
 def test_the_real_older_release_is_refused(samples):
     labels = pinned(samples / "scans/scene0000_00/scene0000_00_vh_clean_2.labels.ply")
     with pytest.raises(InputError, match="raw ids"):
-        read_scan("scene0000_00", labels, labels)
+        read_scan("scene0000_00", {MESH: labels, LABELS: labels})
 
 
 def test_the_real_v2_labels_put_the_floor_below_the_chairs(samples):
     stem = samples / "room/scannet/scans/scene0470_00/scene0470_00_vh_clean_2.ply"
-    scan = read_scan("scene0470_00", pinned(stem), pinned(stem.with_suffix(".labels.ply")))
+    scan = read_scan("scene0470_00", {MESH: pinned(stem), LABELS: pinned(stem.with_suffix(".labels.ply"))})
     floor_m, chair_m = (np.median(scan.mesh.vertices[scan.nyu40 == label, 2]) for label in (2, 5))
     assert floor_m < 0.2 and 0.3 < chair_m < 1
 
@@ -80,10 +81,10 @@ def test_the_real_v2_labels_put_the_floor_below_the_chairs(samples):
 def test_the_real_label_file_is_refused_as_the_mesh(samples):
     labels = pinned(samples / "room/scannet/scans/scene0470_00/scene0470_00_vh_clean_2.labels.ply")
     with pytest.raises(InputError, match="copy of the label file"):
-        read_scan("scene0470_00", labels, labels)
+        read_scan("scene0470_00", {MESH: labels, LABELS: labels})
 
 
 def test_one_file_with_true_colours_and_labels_serves_as_both(tmp_path):
     rgb, labels = np.arange(48).reshape(16, 3), [2] * 8 + [5] * 4 + [7] * 4
     both = pinned(tiny.write(tmp_path / "both.ply", tiny.ply_bytes(VERTICES, FACES, rgb, labels)))
-    assert read_scan("scene", both, both).nyu40.tolist() == labels
+    assert read_scan("scene", {MESH: both, LABELS: both}).nyu40.tolist() == labels

@@ -1,15 +1,17 @@
 """Each check passes on sound data and fails, naming the offenders, on data broken for it."""
 
+import json
 import shutil
 
 import pytest
 
 from scan2part_core import Scan2PartError
 from scan2part_core.stages.build import Build
-from scan2part_core.stages.review import CHECKS
+from scan2part_core.stages.dag import build_stages
 from tests import oracle, real, tiny
 
 SCENE = tiny.SCENES[2]
+CHECKS = {check.name: (stage.name, check) for stage in build_stages().values() for check in stage.checks}
 
 
 def displace(sources, objects):
@@ -44,6 +46,17 @@ def a_chair_without_its_arm(home, sources):
         tiny.model_file(sources, tiny.CHAIR),
         tiny.obj_text(*tiny.joined(tiny.CHAIR.meshes()[:3] + tiny.CHAIR.meshes()[4:])),
     )
+
+
+def a_piece_that_is_no_mesh(home, sources):
+    tiny.write(sources / "partnet/data_v0/202/objs/new-1.obj", "v 0 0")
+
+
+def a_tiny_piece_missing(home, sources):
+    tree = sources / "partnet/data_v0/101/result_after_merging.json"
+    [root] = json.loads(tree.read_text())
+    root["children"].append({"name": "chair_head", "objs": ["never-published"]})
+    tiny.write(tree, json.dumps([root]))
 
 
 def a_floating_table(home, sources):
@@ -89,10 +102,12 @@ BROKEN = {
     "exclusions_known": (a_mistyped_exclusion, "scene0001_0", False),
     "index_complete": (a_shrunken_index, tiny.TABLE.anno_id, False),
     "nothing_vanished": (a_shrunken_index, tiny.TABLE.model_id, False),
+    "shapes_readable": (a_piece_that_is_no_mesh, "new-1.obj", False),
+    "shapes_whole": (a_tiny_piece_missing, f"shape {tiny.CHAIR.anno_id} (lacks 1)", False),
     "shapes_match": (a_chair_without_its_arm, tiny.CHAIR.model_id, False),
     "objects_fit": (a_floating_table, f"{SCENE} object 1", False),
     "scans_fit": (another_frame, SCENE, True),
-    "classes_kept": (a_huge_threshold, "1000000000", False),
+    "classes_kept": (a_huge_threshold, "1000000000", True),
     "original_names_present": (the_paper_without_result_json, tiny.TABLE.anno_id, False),
     "rooms_in_one_set": (half_a_room_for_testing, "scene0000", True),
     "sets_filled": (one_room, "test", False),
@@ -104,7 +119,7 @@ BROKEN = {
 
 def test_every_check_passes_on_sound_data(home):
     with Build(home) as build:
-        assert {name: check.ask(build).offenders for name, check in CHECKS.items()} == {name: [] for name in BROKEN}
+        assert {name: build.finding(*CHECKS[name]).ids for name in CHECKS} == {name: [] for name in BROKEN}
 
 
 @pytest.mark.parametrize("name", CHECKS)
@@ -112,15 +127,15 @@ def test_a_check_fails_on_data_broken_for_it(home, sources, name):
     harm, offender, blocks = BROKEN[name]
     harm(home, sources)
     with Build(home) as build:
-        finding = CHECKS[name].ask(build)
-    assert (finding.name, finding.blocking) == (name, blocks)
-    assert any(offender in listed for listed in finding.offenders)
-    if blocks:
+        finding = build.finding(*CHECKS[name])
+    assert finding.blocking == blocks
+    assert any(offender in listed for listed in finding.ids)
+    if stopped := blocks or name == "shapes_readable":  # `sources_complete` stops that build
         with pytest.raises(Scan2PartError, match=offender):
             tiny.build(home)
     else:
         tiny.build(home)
-    assert bool(build.versions.ids()) != blocks
+    assert bool(build.versions.ids()) != stopped
 
 
 def test_the_authors_split_may_share_rooms(home, sources):

@@ -17,7 +17,7 @@ def test_fused_distances_agree_with_the_meshs(tmp_path):
     meshed = tiny.build(home)[1]
     home.update("voxels", geometry="frames")
     build, fused = tiny.build(home)
-    [(scene, survey)] = build.scans.surveys.items()
+    [(scene, survey)] = build.result("voxels").surveys.items()
     assert survey.meta["lost_frames"] == 1
     for size_cm in 5, 2:
         a, b = (dataset.voxels(scene, size_cm).view("scene") for dataset in (meshed, fused))

@@ -73,7 +73,7 @@ def test_the_full_indexes_join_to_the_papers_figures(samples, tmp_path):
     tiny.write(tiny.annotations_file(tmp_path / "sources"), json.dumps(records))
     shutil.copyfile(samples / "tables/all_valid_anno_info.txt", tmp_path / "sources/partnet/all_valid_anno_info.txt")
     with Build(home) as build:
-        scans = build.catalog.objects
+        scans = build.result("catalog").objects
     labelled = [placed for objects in scans.values() for placed in objects if placed.anno_id]
     assert (len(scans), len({placed.model_id for placed in labelled}), len(labelled)) == (1506, 2477, 12246)
     assert len({placed.category for placed in labelled}) == 18

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,8 +10,9 @@ import pytest
 from scan2part_core import Scan2PartError, open_dataset
 from scan2part_core.base.errors import InputErrors
 from scan2part_core.io.files import LooseFile
-from scan2part_core.stages import voxelize_scan
-from scan2part_core.stages.stages import Tally
+from scan2part_core.stages import dag
+from scan2part_core.stages.fan_out import ItemCounts
+from scan2part_core.stages.voxels import voxels
 from scan2part_core.store.artifacts import Store
 from tests import tiny
 
@@ -47,10 +49,10 @@ def nudge(records):
 
 def test_a_second_build_does_no_work(home, first, touched):
     build, second = tiny.build(home)
-    assert (second.version, build.shapes.tally, build.scans.tally) == (
+    assert (second.version, build.result("shape_alignments").counts, build.result("voxels").counts) == (
         first.version,
-        Tally(0, 2, 0, 0),
-        Tally(0, 5, 0, 0),
+        ItemCounts(0, 2, 0, 0),
+        ItemCounts(0, 5, 0, 0),
     )
     assert {name.partition("/")[0] for name in touched} == {"tables", "builds"}
 
@@ -67,7 +69,7 @@ def test_a_new_threshold_opens_no_voxel_store_and_moves_no_room(home, first, tou
 def test_an_edited_annotation_rebuilds_only_its_scan(home, sources, first):
     tiny.edit_annotations(sources, nudge)
     build, second = tiny.build(home)
-    assert (build.shapes.tally.built, build.scans.tally.built) == (0, 1)
+    assert (build.result("shape_alignments").counts.built, build.result("voxels").counts.built) == (0, 1)
     assert set(second.stores.scene[second.stores.artifact != first.stores.artifact]) == {SCENE}
 
 
@@ -89,8 +91,9 @@ def test_a_new_size_reuses_the_others_and_counts_stay_at_5_cm(home, first):
 
 
 def test_a_new_revision_of_the_algorithm_rebuilds(home, first, monkeypatch):
-    monkeypatch.setattr(voxelize_scan, "REVISION", voxelize_scan.REVISION + 1)
-    assert tiny.build(home)[0].scans.tally.built == 5
+    revised = replace(voxels, revision=voxels.revision + 1)
+    monkeypatch.setattr(dag, "STAGES", [revised if stage is voxels else stage for stage in dag.STAGES])
+    assert tiny.build(home)[0].result("voxels").counts.built == 5
 
 
 def test_the_id_depends_on_no_folder_order_worker_count_or_store(tmp_path):
@@ -138,7 +141,7 @@ def test_a_damaged_chunk_names_the_scan_and_the_next_build_repairs_it(home, firs
     with pytest.raises(Scan2PartError, match=SCENE):
         first.voxels(SCENE, 2)
     build, fixed = tiny.build(home)
-    assert (fixed.version, build.scans.tally.built) == (first.version, 1)
+    assert (fixed.version, build.result("voxels").counts.built) == (first.version, 1)
     np.testing.assert_equal(fixed.voxels(SCENE, 2).columns(), whole.columns())
 
 
@@ -152,7 +155,10 @@ def test_every_bad_file_is_listed_and_the_sound_scans_are_kept(home, sources):
     assert not home.store().names("versions")
     home.update("sources", exclude=list(tiny.SCENES[:2]))
     build, dataset = tiny.build(home)
-    assert (build.scans.tally, dataset.scenes.scene.tolist()) == (Tally(0, 3, 0, 0), list(tiny.SCENES[2:]))
+    assert (build.result("voxels").counts, dataset.scenes.scene.tolist()) == (
+        ItemCounts(0, 3, 0, 0),
+        list(tiny.SCENES[2:]),
+    )
 
 
 def test_excluding_a_broken_model_leaves_it_unlabelled(home, sources):

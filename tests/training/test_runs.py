@@ -20,7 +20,6 @@ from scan2part_core.base.ids import room_of
 from scan2part_core.config.home import Home
 from scan2part_core.simulate import simulate
 from scan2part_core.stages.build import Build
-from scan2part_core.stages.review import publish
 from scan2part_training.batches import collate
 from scan2part_training.data import PartDataset
 from scan2part_training.runs import evaluate, find_run, list_runs, predict, remove_run, status, train
@@ -44,7 +43,7 @@ device = "cpu"
 
 def build(home, **overrides):
     with Build(home, overrides) as running:
-        return publish(running)[0].version
+        return running.publish().dataset.version
 
 
 @pytest.fixture(scope="module")

@@ -1,6 +1,8 @@
 """`init`, `build` and `ui`."""
 
 import os
+from collections import Counter
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +15,7 @@ if TYPE_CHECKING:
     from scan2part_core.config.home import Home
     from scan2part_pipelines.launch import Outcome
 
-_TALLY = ("built", "reused", "skipped", "failed")
+_COUNTS = ("built", "reused", "skipped", "failed")
 
 
 @click.command()
@@ -54,13 +56,16 @@ def ui(port: int, home: "Home") -> None:
 
 def _sources_root(home: "Home", folder: Path) -> str:
     """The setting for `--sources`. A folder one level off is refused before it replaces a good setting."""
-    from scan2part_core.config.settings import SOURCES, SourceSettings
+    from scan2part_core.config.settings import SourceSettings
+    from scan2part_core.sources.registry import SOURCES
+
+    names = [source.name for source in SOURCES]
 
     def count(root: Path) -> int:
-        return sum(os.path.exists(home.source_folder(SourceSettings(root=str(root)), source)) for source in SOURCES)  # noqa: PTH110
+        return sum(os.path.exists(home.source_folder(SourceSettings(root=str(root)), source)) for source in names)  # noqa: PTH110
 
     if not count(folder) and count(nearby := max([folder.parent, *sorted(folder.glob("*/"))], key=count)) > 1:
-        raise InputError(folder, f"it has none of {', '.join(SOURCES)}", f"did you mean --sources {nearby}?")
+        raise InputError(folder, f"it has none of {', '.join(names)}", f"did you mean --sources {nearby}?")
     return str(folder.relative_to(home.path) if folder.is_relative_to(home.path) else folder)
 
 
@@ -81,28 +86,33 @@ def run_build(home: "Home", *, as_json: bool = False) -> None:
 
 
 def _summary(outcome: "Outcome") -> dict[str, Any]:
-    made = outcome.assets
-    stages = {
-        "shapes": made.get("shape_alignments"),
-        "scans": next((made[name] for name in made if name.startswith("voxels_")), None),
-    }
+    """From the stages that ran."""
+    from scan2part_core.labels.split import SPLITS
+    from scan2part_core.labels.taxonomy import LEVELS
+    from scan2part_core.stages.catalog import LABELLED
+
+    results, findings = (outcome.build.results, outcome.build.findings) if outcome.build else ({}, {})
+    published, placed = results.get("dataset"), results.get("part_transforms")
+    statuses = Counter(one.status for objects in placed.objects.values() for one in objects) if placed else Counter()
+    stages = {"shapes": results.get("shape_alignments"), "scans": results.get("voxels")}
     return {
-        "version": made.get("dataset", {}).get("version"),
-        "new": made.get("dataset", {}).get("new", False),
+        "version": published and published.dataset.version,
+        "new": bool(published and published.new),
         "run_id": outcome.run_id,
-        **{name: {key: stage[key] for key in _TALLY} for name, stage in stages.items() if stage},
-        "objects": made.get("catalog", {}).get("objects"),
-        "objects_left_out": made.get("catalog", {}).get("objects left out", {}),
-        "classes": [len(classes) for classes in made.get("taxonomy", {}).get("classes", {}).values()],
-        "split": {key.split()[0]: count for key, count in made.get("split", {}).items() if key.endswith(" scans")},
-        "warnings": outcome.warnings,
+        **{name: asdict(result.counts) for name, result in stages.items() if result},
+        "objects": statuses.pop(LABELLED, 0) if placed else None,
+        "objects_left_out": dict(statuses),
+        "classes": [len(published.dataset.taxonomy.classes(level)) for level in LEVELS] if published else [],
+        "split": {name: int((published.dataset.scenes.split == name).sum()) for name in SPLITS} if published else {},
+        "warnings": [str(finding) for finding in findings.values() if not finding.passed and not finding.blocking],
         "errors": outcome.errors,
     }
 
 
 def _echo_summary(summary: dict[str, Any]) -> None:
     if stages := [(name, *summary[name].values()) for name in ("shapes", "scans") if name in summary]:
-        echo_table([("", *_TALLY), *stages])
+        echo_table([("", *_COUNTS), *stages])
+    if summary["objects"] is not None:
         left_out = "".join(f"; {count:,} left out ({why})" for why, count in summary["objects_left_out"].items())
         click.echo(f"Objects: {summary['objects']:,} with a PartNet annotation{left_out}")
     for warning in summary["warnings"]:

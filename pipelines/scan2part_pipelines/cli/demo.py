@@ -27,9 +27,9 @@ scenes_option = click.option(
 @home_option
 def demo(scenes: int, train: bool, home: "Home") -> None:
     """Simulate rooms, build a dataset, write its card, and train a small network."""
-    from scan2part_core.config.settings import SOURCES
     from scan2part_core.dataset.version import open_dataset
     from scan2part_core.pictures.card import card_path, write_card
+    from scan2part_core.sources.registry import SOURCES
     from scan2part_training.runs import require_torch
 
     if train:
@@ -37,7 +37,7 @@ def demo(scenes: int, train: bool, home: "Home") -> None:
     home.create()
     sources = home.settings().sources
     root = home.resolve(sources.root)
-    if any(getattr(sources, source) for source in SOURCES) or not root.resolve().is_relative_to(home.path):
+    if any(getattr(sources, source.name, "") for source in SOURCES) or not root.resolve().is_relative_to(home.path):
         cause = "it names sources of your own, which the demo would replace"
         raise InputError(home.settings_file, cause, "give the demo a new folder with --home")
     _simulate(home, root, scenes)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import click
 
 from scan2part_core.base.errors import InputErrors
-from scan2part_core.sources.access import ACCESS, EXTRAS
+from scan2part_core.sources.access import DOWNLOADS
 from scan2part_pipelines.cli.common import echo_json, echo_table, home_option, json_option, showing_progress
 
 if TYPE_CHECKING:
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 @click.command()
-@click.argument("names", metavar="SOURCE...", nargs=-1, required=True, type=click.Choice(list(ACCESS | EXTRAS), False))
+@click.argument("names", metavar="SOURCE...", nargs=-1, required=True, type=click.Choice(list(DOWNLOADS), False))
 @click.option("--accept-terms", is_flag=True, help="Record in the settings that you accept these sources' terms.")
 @home_option
 @json_option
@@ -25,32 +25,27 @@ def download(names: tuple[str, ...], accept_terms: bool, home: "Home", as_json: 
 
     Experiments on points need scannet-instances, partnet-instances or s3dis, whose link goes in S3DIS_URL.
     """
-    from scan2part_core import download as downloads
-    from scan2part_core.io.cache import SourceCache
-    from scan2part_core.stages.sources import Sources
+    from scan2part_core.sources import download as downloads
+    from scan2part_core.sources.base import FileSource
+    from scan2part_core.sources.registry import open_sources
 
     home.create()
-    chosen = [name for name in downloads.NEEDS if name in names]
-    extras = [name for name in EXTRAS if name in names]
-    terms = list(dict.fromkeys(EXTRAS.get(name, name) for name in chosen + extras))
+    chosen = {name: source for name, (source, _) in DOWNLOADS.items() if name in names}
+    terms = list(dict.fromkeys(chosen.values()))
     if accept_terms:
         home.update("download", accepted_terms=sorted({*home.settings().download.accepted_terms, *terms}))
-    settings = home.settings()
     with showing_progress() as progress:
-        sources = Sources(home, settings.sources, SourceCache(home.cache, progress))
-        if refusals := [fault for name in terms if (fault := downloads.refusal(sources, name, settings.download))]:
+        sources = open_sources(home, home.settings(), progress)
+        if refusals := [fault for name in terms if (fault := downloads.refusal(sources, name))]:
             raise InputErrors(refusals)
-        fetched = {name: downloads.download(sources, name, settings.download) for name in chosen}
-        fetched |= {name: downloads.download_extra(sources, name, settings.download) for name in extras}
-    faults = [fault for tally in fetched.values() for fault in tally.faults.values()]
-    faults += [fault for name in chosen if name != "scan2cad" for fault in sources.located(name).faults]
+        fetched = {name: downloads.download(sources, name) for name in chosen}
+    faults = [fault for result in fetched.values() for fault in result.faults.values()]
+    faults += [
+        fault for source in sources.each(FileSource) if source.name in chosen for fault in source.missing_files()
+    ]
     rows = {
-        name: {
-            "files": tally.files,
-            "bytes": tally.bytes,
-            "folder": home.source_folder(settings.sources, EXTRAS.get(name, name)),
-        }
-        for name, tally in fetched.items()
+        name: {"files": result.files, "bytes": result.bytes, "folder": sources.folder(chosen[name])}
+        for name, result in fetched.items()
     }
     if as_json:
         echo_json(rows)

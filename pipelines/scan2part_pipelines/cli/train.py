@@ -186,8 +186,7 @@ def _materialize(home: "Home", kind: str, name: str, config: dict[str, Any]) -> 
     from scan2part_training.catalog import find_experiment
 
     find_experiment(home, name)
-    asset = f"{kind}_{name}"
-    run_job(home, "experiments", assets=[asset], config={"ops": {asset: {"config": config}}})
+    run_job(home, "experiments", asset=f"{kind}_{name}", config=config)
 
 
 def run_job(home: "Home", job: str, **choices: Any) -> None:

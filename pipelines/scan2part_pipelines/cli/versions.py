@@ -19,7 +19,6 @@ from scan2part_pipelines.cli.common import (
 
 if TYPE_CHECKING:
     from scan2part_core.config.home import Home
-    from scan2part_core.upkeep.diff import Changes
 
 _LISTED = 20
 
@@ -80,26 +79,15 @@ def diff(old: str, new: str | None, home: "Home", as_json: bool) -> None:
     found = diff(open_dataset(home, old), open_dataset(home, new))
     if as_json:
         return echo_json(asdict(found))
-    sections = {
-        "Settings": [f"{key}: {before} -> {after}" for key, (before, after) in found.settings.items()],
-        **{f"Source {source}": _lines(changes) for source, changes in found.sources.items()},
-        **{f"Classes at level {level}": _lines(changes) for level, changes in found.classes.items()},
-        "Scans": _lines(found.scans),
-        "Moved between splits": [f"{scene}: {before} -> {after}" for scene, (before, after) in found.moved.items()],
-    }
+    sections = found.sections()
     click.secho(f"{found.old} -> {found.new}", bold=True)
     for title, lines in sections.items():
-        if lines:
-            click.echo("\n  ".join([title, *lines[:_LISTED]]))
+        click.echo("\n  ".join([title, *lines[:_LISTED]]))
         if len(lines) > _LISTED:
             click.echo(f"  and {len(lines) - _LISTED:,} more; --json lists all")
-    if not any(sections.values()):
+    if not sections:
         click.echo("Nothing differs.")
     return None
-
-
-def _lines(changes: "Changes") -> list[str]:
-    return [f"{sign} {name}" for sign, names in zip("+-~", asdict(changes).values(), strict=True) for name in names]
 
 
 @click.command()

@@ -11,8 +11,8 @@ from scan2part_core.simulate.capture import Capture
 from scan2part_core.simulate.segments import SEGMENT_PARAMS
 from scan2part_core.simulate.truth import write_truth
 from scan2part_core.simulate.writers.sens import sens_bytes
-from scan2part_core.sources.scannet.instances import AGGREGATION, LISTS, SEGMENTS, SIMULATED, TABLE
-from scan2part_core.sources.scannet.scans import FRAMES, LABELS, MESH, usual_path
+from scan2part_core.sources.scannet.layout import AGGREGATION, FRAMES, LABELS, LISTS, MESH, SEGMENTS, TABLE, usual_path
+from scan2part_core.sources.scannet.points import SIMULATED
 
 _PALETTE = np.vstack([[0, 0, 0], np.random.default_rng(0).integers(40, 256, (40, 3))]).astype(np.uint8)
 

@@ -10,14 +10,15 @@ import numpy as np
 
 from scan2part_core.base.errors import FormatError, InputError, InputErrors
 from scan2part_core.base.ids import is_id
+from scan2part_core.config.settings import SourceSettings
 from scan2part_core.io.archive import search
 from scan2part_core.io.cache import SourceCache
 from scan2part_core.io.files import Pinned, SourceFile, fetch_again, find_file, find_nested, parse_file
 from scan2part_core.io.hdf5 import read_hdf5
 from scan2part_core.io.text import parse_json, parse_lines
 from scan2part_core.labels.benchmark_classes import PARTNET_LEVELS
-from scan2part_core.points.sets import Order, Unit
 from scan2part_core.sources.access import ACCESS
+from scan2part_core.sources.points import CloudTask, PointSetPlan
 from scan2part_core.store.clouds import Parsed
 
 FOLDER = "ins_seg_h5"
@@ -58,7 +59,7 @@ def locate(folder: Path, category: str, cache: SourceCache) -> dict[str, SourceF
     return {name: loose.get(name) or zipped[name] for name in sorted({*zipped, *loose})}
 
 
-def order(folder: Path, category: str, cache: SourceCache) -> Order:
+def plan(folder: Path, settings: SourceSettings, category: str, cache: SourceCache) -> PointSetPlan:
     files, usual = locate(folder, category, cache), _beside(folder) / FOLDER / category
     lists = {level: find_level(folder, category, level) for level in PARTNET_LEVELS[category]}
     fix = f"copy stats/ there from the partnet_dataset repository; or {_DOWNLOAD}"
@@ -80,11 +81,13 @@ def order(folder: Path, category: str, cache: SourceCache) -> Order:
     classes = {str(level): parse_file(file, parse_level, fetch_again()) for level, file in lists.items() if file}
     pairs = {f"{category}-{stem}": {kind: files[f"{stem}.{kind}"] for kind in ("h5", "json")} for stem in stems}
     pinned, faults = cache.pin("partnet-instances", pairs)
-    units = [
-        Unit(name, name.split("-")[1], [file.digest for file in pair.values()], partial(read_shapes, pair, classes))
+    tasks = [
+        CloudTask(
+            name, name.split("-")[1], [file.digest for file in pair.values()], partial(read_shapes, pair, classes)
+        )
         for name, pair in pinned.items()
     ]
-    return Order(f"partnet-{category}", classes, units, faults, _gaps(stems))
+    return PointSetPlan(f"partnet-{category}", classes, tasks, faults, _gaps(stems))
 
 
 def read_shapes(files: Mapping[str, Pinned], classes: Mapping[str, list[str]]) -> Parsed:

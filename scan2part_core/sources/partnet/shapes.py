@@ -5,7 +5,6 @@ import re
 from collections.abc import Collection, Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
 
 from scan2part_core.base.errors import FormatError, InputError, error_context
 from scan2part_core.base.ids import is_id
@@ -14,10 +13,13 @@ from scan2part_core.io.cache import SourceCache
 from scan2part_core.io.files import Missing, SourceFile, fetch_again, find_file, find_nested, parse_file
 from scan2part_core.io.text import parse_json, parse_lines
 from scan2part_core.sources.access import how_to_get
+from scan2part_core.sources.protocols import Annotation
 
 INDEX = "all_valid_anno_info.txt"
 TREE = "result_after_merging.json"
 ORIGINAL_TREE = "result.json"  # before merging; only the paper's classes need it
+AS_PUBLISHED = "missing_from_archive.txt"
+"""A download leaves this beside a tree that lists meshes which PartNet's archive does not have."""
 MEMBERS = re.compile(
     r"(?:^|/)(?P<owner>[0-9]+)/(?P<role>result(?:_after_merging)?\.json|objs/[^./:\0][^/:\0]*\.(?i:obj))\Z"
 )
@@ -34,12 +36,6 @@ _CATEGORIES = {
         *("StorageFurniture", "Table", "TrashCan", "Vase"),
     )
 }
-
-
-class Annotation(NamedTuple):
-    anno_id: str
-    category: str
-    model_id: str
 
 
 def find_index(folder: Path) -> SourceFile | None:
@@ -156,3 +152,7 @@ def incomplete(members: dict[str, Member]) -> InputError | None:
 
 def is_piece(name: str) -> bool:
     return name.lower().endswith(".obj") and not name.startswith(".")  # macOS leaves ._ files beside the real ones
+
+
+def is_marked_as_published(tree: SourceFile) -> bool:
+    return bool(find_file(tree.name.removesuffix(TREE) + AS_PUBLISHED))

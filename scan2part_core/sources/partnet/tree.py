@@ -31,6 +31,28 @@ def parse_parts(data: bytes, category: str) -> list[Part]:
     return parts
 
 
+def with_table_base(parts: list[Part]) -> list[Part]:
+    """Insert the `table_base` that PartNet's merging leaves out above a desk's `drawer_base`, and no other's."""
+    new_node = 1 + max(node for part in parts for node in part.nodes)
+    paths = [part.path.split("/") for part in parts]
+    bases = {
+        part.nodes[at - 1]: part.nodes[at]
+        for part, path in zip(parts, paths, strict=True)
+        for at in range(1, len(path))
+        if path[at] == "table_base"
+    }
+
+    def insert(part: Part, path: list[str]) -> Part:
+        if path[0] != "Table" or "drawer_base" not in path or "table_base" in path:
+            return part
+        at = path.index("drawer_base")
+        base = bases.get(part.nodes[at - 1], new_node + part.nodes[at - 1])
+        nodes = (*part.nodes[:at], base, *part.nodes[at:])
+        return Part("/".join([*path[:at], "table_base", *path[at:]]), nodes, part.pieces)
+
+    return list(map(insert, parts, paths))
+
+
 def _walk(
     node: Any, names: tuple[str, ...], nodes: tuple[int, ...], numbers: Iterator[int], category: str
 ) -> tuple[list[Part], set[str]]:

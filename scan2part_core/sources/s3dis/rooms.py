@@ -14,8 +14,8 @@ from scan2part_core.io.cache import SourceCache
 from scan2part_core.io.files import Pinned, SourceFile, fetch_again, find_file
 from scan2part_core.io.raw_scan import to_uint8
 from scan2part_core.labels.benchmark_classes import S3DIS
-from scan2part_core.points.sets import Order, Unit
 from scan2part_core.sources.access import how_to_get
+from scan2part_core.sources.points import CloudTask, PointSetPlan
 from scan2part_core.sources.s3dis.text import parse_rows
 from scan2part_core.store.clouds import Parsed, check_extent
 
@@ -51,7 +51,7 @@ def area_of(room: str) -> str:
     return room[: len("Area_1")]
 
 
-def order(folder: Path, settings: SourceSettings, cache: SourceCache) -> Order:
+def plan(folder: Path, settings: SourceSettings, category: str, cache: SourceCache) -> PointSetPlan:
     place, rooms = locate(folder, cache)
     if not rooms:
         raise how_to_get("s3dis", folder, "it holds no Area_N/ROOM/Annotations/ of S3DIS v1.2")
@@ -64,12 +64,14 @@ def order(folder: Path, settings: SourceSettings, cache: SourceCache) -> Order:
         for room, files in rooms.items()
         if not files
     ]
-    units = [
-        Unit(room, area_of(room), {role: file.digest for role, file in files.items()}, partial(read_room, room, files))
+    tasks = [
+        CloudTask(
+            room, area_of(room), {role: file.digest for role, file in files.items()}, partial(read_room, room, files)
+        )
         for room, files in pinned.items()
     ]
     missing = [] if all(map(_is_simulated, rooms)) else [room for room in ROOMS if room not in rooms]
-    return Order("s3dis", {"1": list(S3DIS)}, units, faults, missing, {"release": _release(place, rooms)})
+    return PointSetPlan("s3dis", {"1": list(S3DIS)}, tasks, faults, missing, {"release": _release(place, rooms)})
 
 
 def locate(folder: Path, cache: SourceCache) -> tuple[Path, dict[str, Files]]:

@@ -1,36 +1,47 @@
-"""ScanNet v2: a scan's coloured mesh and its NYU40 labels."""
+"""A ScanNet scan from its files: the coloured mesh, its NYU40 labels and its instances."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
 
+from scan2part_core.base.digest import digest_values
 from scan2part_core.base.errors import FormatError, InputError
 from scan2part_core.geometry.mesh import Mesh
 from scan2part_core.geometry.scan import Scan
-from scan2part_core.io.files import Pinned, SourceFile, fetch_again, find_nested
+from scan2part_core.io.files import Pinned, digest_file, fetch_again
 from scan2part_core.io.ply import parse_ply
+from scan2part_core.sources.scannet.instances import read_instances
+from scan2part_core.sources.scannet.layout import FRAMES, INSTANCE_FILES, LABELS, MESH, SEGMENTS, find, usual_path
 
-MESH = "_vh_clean_2.ply"
-LABELS = "_vh_clean_2.labels.ply"
-FRAMES = ".sens"
-_NESTINGS = ("scans", "", "v2/scans", "scannet/scans", "scans/scans")
 _NYU40_FLOOR, _RAW_FLOOR = 2, 3
 
 
-def usual_path(folder: Path, scene: str, suffix: str) -> Path:
-    return folder / _NESTINGS[0] / scene / (scene + suffix)
+def read_scan(scene: str, files: Mapping[str, Pinned]) -> Scan:
+    """`files` are by suffix. Only the mesh is needed."""
+    mesh, rgb = files[MESH].parse(_parse_mesh, fetch_again(scene))
+    nyu40 = _read_labels(scene, files, mesh, rgb) if LABELS in files else np.zeros(len(rgb), np.uint8)
+    instance = read_instances(scene, files, len(rgb)).of_vertex if SEGMENTS in files else None
+    return Scan(mesh, rgb, nyu40, instance)
 
 
-def find(folder: Path, scene: str, suffix: str) -> SourceFile | None:
-    return find_nested(folder, _NESTINGS, f"{scene}/{scene}{suffix}")
+def read_built_mesh(folder: Path, scene: str, digest: str, fix: str) -> Mesh:
+    """The very mesh that a version was built from. `digest` is the scan's in that version's `sources` table."""
+    suffixes = MESH, LABELS, *INSTANCE_FILES, FRAMES
+    if not (mesh := find(folder, scene, MESH)):
+        raise InputError(usual_path(folder, scene, MESH), "it is missing", fix)
+    digests: dict[str, str] = {}
+    for suffix in suffixes:  # the later files may have been added since
+        if file := find(folder, scene, suffix):
+            digests[suffix] = digest_file(file, fix)
+        if digest_values(digests, None) == digest:
+            return read_scan(scene, {MESH: Pinned(mesh, digests[MESH])}).mesh
+    raise InputError(mesh.name, "it, or a file of its labels, is not what this version was built from", fix)
 
 
-def read_scan(scene: str, mesh_file: Pinned, labels_file: Pinned | None) -> Scan:
-    fix = fetch_again(scene)
-    mesh, rgb = mesh_file.parse(_parse_mesh, fix)
-    if not labels_file:
-        return Scan(mesh, rgb, np.zeros(len(rgb), np.uint8))
-    labels = labels_file.parse(_parse_labels, fix)
+def _read_labels(scene: str, files: Mapping[str, Pinned], mesh: Mesh, rgb: np.ndarray) -> np.ndarray:
+    mesh_file, labels_file, fix = files[MESH], files[LABELS], fetch_again(scene)
+    labels, at_origin = labels_file.parse(_parse_labels, fix)
     if len(labels) != len(rgb):
         cause = f"it has {len(labels):,} vertices, but {mesh_file.file.name} has {len(rgb):,}"
         raise InputError(labels_file.file.name, cause, "download both files again, from the same release")
@@ -40,7 +51,13 @@ def read_scan(scene: str, mesh_file: Pinned, labels_file: Pinned | None) -> Scan
     if mesh_file.digest == labels_file.digest and _colours_stand_for(labels, rgb):
         cause = "it is a copy of the label file, whose colours stand for the labels and are not the room's"
         raise InputError(mesh_file.file.name, cause, fix)
-    return Scan(mesh, rgb, np.where((labels > 0) & (labels <= 40), labels, 0).astype(np.uint8))
+    if mesh.vertices[at_origin].any(axis=1).sum() > 1:
+        raise InputError(labels_file.file.name, "some of its vertices are overwritten with zeros", fix)
+    nyu40 = np.where((labels > 0) & (labels <= 40), labels, 0).astype(np.uint8)
+    if (nyu40 == nyu40[0]).all():
+        cause = f"all its vertices have the label {nyu40[0]}, so walls and floors cannot be told from furniture"
+        raise InputError(labels_file.file.name, cause, fix)
+    return nyu40
 
 
 def _parse_mesh(data: bytes) -> tuple[Mesh, np.ndarray]:
@@ -53,10 +70,13 @@ def _parse_mesh(data: bytes) -> tuple[Mesh, np.ndarray]:
     return mesh, rgb
 
 
-def _parse_labels(data: bytes) -> np.ndarray:
-    if (labels := parse_ply(data).vertex.get("label")) is None:
+def _parse_labels(data: bytes) -> tuple[np.ndarray, np.ndarray]:
+    """Each vertex's label, and the numbers of the unlabelled vertices that lie at the origin."""
+    ply = parse_ply(data)
+    if (labels := ply.vertex.get("label")) is None:
         raise FormatError("its vertices have no `label`")
-    return np.ascontiguousarray(labels)
+    unlabelled = np.flatnonzero(labels == 0)
+    return np.ascontiguousarray(labels), unlabelled[~ply.positions()[unlabelled].any(axis=1)]
 
 
 def _colours_stand_for(labels: np.ndarray, rgb: np.ndarray) -> bool:

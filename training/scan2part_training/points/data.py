@@ -5,19 +5,19 @@ import pandas as pd
 from scan2part_core.base.errors import Scan2PartError
 from scan2part_core.base.progress import Progress
 from scan2part_core.config.home import Home
+from scan2part_core.dataset.point_set import SETS, PointSet
 from scan2part_core.labels.split import listed_split
-from scan2part_core.points.prepare import Wanted, prepare
-from scan2part_core.points.sets import SETS, PointSet
+from scan2part_core.stages.point_sets import DatasetSpec, prepare
 from scan2part_training.points.recipes import PointExperiment
 
 VAL_SHARE = 0.05
 """Of all rooms, set aside from training to choose the epoch, where a benchmark has no such set of its own."""
 
 
-def wanted_by(experiment: PointExperiment, version: str | None = None) -> Wanted:
+def dataset_spec(experiment: PointExperiment, version: str | None = None) -> DatasetSpec:
     if experiment.data == "scan2part":
-        return Wanted("scan2part", "", version or experiment.dataset or None, experiment.size_cm, experiment.view)
-    return Wanted(experiment.data, experiment.category if experiment.data == "partnet" else "")
+        return DatasetSpec("scan2part", "", version or experiment.dataset or None, experiment.size_cm, experiment.view)
+    return DatasetSpec(experiment.data, experiment.category if experiment.data == "partnet" else "")
 
 
 def open_points(home: Home, experiment: PointExperiment, version: str | None, progress: Progress) -> PointSet:
@@ -28,7 +28,7 @@ def open_points(home: Home, experiment: PointExperiment, version: str | None, pr
         points = PointSet.open(store, name)
         if store.whole(points.artifacts()).keys() == points.artifacts():
             return points
-    points = prepare(home, wanted_by(experiment, version), progress)
+    points = prepare(home, dataset_spec(experiment, version), progress)
     if pinned and points.id != pinned:
         raise Scan2PartError(
             f"The store does not hold the {label} points {pinned}, and today's sources give {points.id}. "

@@ -10,10 +10,10 @@ from scan2part_core.base.errors import Scan2PartError
 from scan2part_core.base.output import require_empty, write_whole
 from scan2part_core.base.progress import Progress
 from scan2part_core.config.home import Home
+from scan2part_core.dataset.point_set import PointSet
 from scan2part_core.dataset.version import open_dataset
 from scan2part_core.io.files import fetch_again, parse_file
-from scan2part_core.points.sets import PointSet
-from scan2part_core.sources.scannet import instances as scannet
+from scan2part_core.sources.scannet import points as scannet
 from scan2part_training.data.prediction import Model, Prediction
 from scan2part_training.data.sample import Sample
 from scan2part_training.data.scans import ScanSet

@@ -1,44 +1,16 @@
 """A point set: an immutable list of stored clouds, each with its place in the benchmark's split."""
 
 import json
-import time
-from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import asdict, dataclass, field
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
 from typing import Any
 
-from scan2part_core.base.digest import digest_values
-from scan2part_core.base.errors import InputError, InputErrors, Scan2PartError
-from scan2part_core.base.executor import Executor
-from scan2part_core.store.artifacts import Damaged, Record, Store
-from scan2part_core.store.clouds import Cloud, Parsed, put_clouds, read_clouds
+from scan2part_core.store.artifacts import Damaged, Store
+from scan2part_core.store.clouds import Cloud, read_clouds
 
-REVISION = 1
-"""Raise it whenever the same sources would give other points."""
 KINDS = SETS, CLOUDS = "pointsets", "points"
 FIX = "train or evaluate an experiment on these points, which prepares them again from their sources"
-_MANIFEST = "set.json"
-
-
-@dataclass(frozen=True)
-class Unit:
-    """The work that makes one artifact."""
-
-    name: str
-    group: str  # an area of S3DIS; else train, val or test
-    reads: object  # JSON that stands for all that `parse` reads
-    parse: Callable[[], Parsed]
-
-
-@dataclass(frozen=True)
-class Order:
-    """What a source has for a set, before any of it is parsed."""
-
-    name: str
-    classes: dict[str, list[str]]  # by level
-    units: Sequence[Unit]
-    faults: Sequence[InputError] = ()
-    missing: list[str] = field(default_factory=list)  # rooms of the benchmark that the set lacks
-    about: dict[str, Any] = field(default_factory=dict)
+MANIFEST = "set.json"
 
 
 @dataclass(frozen=True)
@@ -61,7 +33,7 @@ class PointSet:
 
     @classmethod
     def open(cls, store: Store, name: str) -> "PointSet":
-        fields = json.loads(store.read(store.require(name), _MANIFEST))
+        fields = json.loads(store.read(store.require(name), MANIFEST))
         return cls(**fields | {"entries": [Entry(**entry) for entry in fields["entries"]]})
 
     @property
@@ -76,7 +48,7 @@ class PointSet:
 
     def remarks(self) -> list[str]:
         """What its user should know: what is missing, the classes with no point, and each repair."""
-        remarks = [f"It lacks {len(self.missing):,}: {', '.join(self.missing)}"] * bool(self.missing)
+        remarks = [f"It lacks {len(self.missing):,}: {', '.join(self.missing)}"] if self.missing else []
         for level, names in self.classes.items():
             held = {number for entry in self.entries for number, count in enumerate(entry.counts[level]) if count}
             if empty := [name for number, name in enumerate(names) if number not in held]:
@@ -90,34 +62,6 @@ class PointSet:
             if not wanted.isdisjoint(entry.items):
                 clouds = read_clouds(store, store.require(entry.artifact), level)
                 yield from ((item, cloud) for item, cloud in clouds.items() if item in wanted)
-
-
-def make_set(order: Order, store: Store, executor: Executor) -> PointSet:
-    """Store what is not stored yet. A bad file stops no other, but no set is made until it is fixed."""
-    if not order.units and not order.faults:
-        raise Scan2PartError(f"[sources] scenes and exclude leave nothing of {order.name}. Change those keys.")
-    units = {
-        f"{CLOUDS}/{unit.name}-{digest_values(REVISION, unit.reads, order.classes)}.zarr": unit for unit in order.units
-    }
-    records = store.whole(units)
-    tasks = [(store, name, unit.parse) for name, unit in units.items() if name not in records]
-    outcomes = executor.map(f"Preparing {order.name}", _make, tasks)
-    if faults := [*order.faults, *(outcome for outcome in outcomes if isinstance(outcome, InputError))]:
-        raise InputErrors(faults)
-    records |= {outcome.name: outcome for outcome in outcomes if isinstance(outcome, Record)}
-
-    metas = {name: records[name].meta for name in units}
-    entries = [
-        Entry(name, units[name].group, [item for item, _ in meta["sizes"]], meta["counts"])
-        for name, meta in metas.items()
-    ]
-    simulated = any(meta["simulated"] for meta in metas.values())
-    key = digest_values([(name, unit.group) for name, unit in units.items()], order.missing, order.about)
-    notes = [note for meta in metas.values() for note in meta["notes"]]
-    made = PointSet(f"{SETS}/{order.name}-{key}", order.classes, entries, simulated, order.missing, notes, order.about)
-    if not store.whole([made.name]):
-        store.put(made.name, {_MANIFEST: json.dumps(asdict(made)).encode()}, {"made": time.time()} | order.about)
-    return made
 
 
 def kept_artifacts(store: Store, trained_on: Collection[str], versions: Collection[str]) -> set[str]:
@@ -138,8 +82,3 @@ def artifacts_of(store: Store, name: str) -> set[str]:
         return PointSet.open(store, name).artifacts()
     except Damaged:
         return {name}
-
-
-def _make(task: tuple[Store, str, Callable[[], Parsed]]) -> Record:
-    store, name, parse = task
-    return put_clouds(store, name, parse())

@@ -1,0 +1,57 @@
+"""Each shape's pose in its scan, and so each part's."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from scan2part_core.stages.catalog import LABELLED, REJECTED, Catalog, CatalogObject
+from scan2part_core.stages.shape_alignments import Shapes
+from scan2part_core.stages.stage import Context, stage
+from scan2part_core.stages.voxelize_scan import PlacedShape
+from scan2part_core.store.tables import Table
+
+
+@dataclass(frozen=True)
+class Placed:
+    """Each field is by scan, and has only the scans whose shapes are all sound."""
+
+    objects: dict[str, list[CatalogObject]]  # with their final status
+    shapes: dict[str, list[PlacedShape]]  # of the objects that are labelled
+    keys: dict[str, str]  # stands for those shapes and their poses
+    table: Table
+
+
+@stage(kinds=["parquet"])
+def part_transforms(context: Context, catalog: Catalog, shape_alignments: Shapes) -> Placed:
+    """Every placed part, with its scan, object, model, annotation, path and `scan_from_partnet`."""
+    objects, shapes, keys = {}, {}, {}
+    for scene, listed in catalog.objects.items():
+        if all(one.anno_id in shape_alignments.records for one in listed if one.status == LABELLED):
+            outcomes = [_place(one, shape_alignments) for one in listed]
+            objects[scene] = [one for one, _ in outcomes]
+            shapes[scene] = [shape for _, shape in outcomes if shape]
+            keys[scene] = context.item_key(
+                [(one.object, one.key, shape.shape.name) for one, shape in outcomes if shape]
+            )
+    return Placed(objects, shapes, keys, context.table("parts", lambda: _rows(objects, shapes), context.item_key(keys)))
+
+
+def _place(one: CatalogObject, shapes: Shapes) -> tuple[CatalogObject, PlacedShape | None]:
+    if one.status != LABELLED or not one.anno_id or (pose := one.placement.scan_from_object) is None:
+        return one, None
+    record = shapes.records[one.anno_id]
+    if one.placement.model_id:
+        if record.meta["residual"] is None or shapes.is_rejected(one.anno_id):
+            return one._replace(status=REJECTED), None
+        pose = pose @ np.reshape(record.meta["shapenet_from_partnet"], (4, 4))
+    return one, PlacedShape(one.object, record, pose)
+
+
+def _rows(objects: dict[str, list[CatalogObject]], shapes: dict[str, list[PlacedShape]]) -> Iterator[dict[str, Any]]:
+    for scene, placed_shapes in shapes.items():
+        parts = ((placed, part) for placed in placed_shapes for part in placed.shape.meta["parts"])
+        for number, (placed, part) in enumerate(parts):
+            pose = placed.scan_from_partnet.ravel()
+            yield objects[scene][placed.object]._asdict() | part | {"part": number, "scan_from_partnet": pose}
