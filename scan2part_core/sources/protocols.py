@@ -17,6 +17,25 @@ from scan2part_core.io.files import Pinned
 from scan2part_core.sources.base import FileSource, Source, Sources
 
 
+class Box(NamedTuple):
+    """Upright, in the scan's frame."""
+
+    center_m: tuple[float, float, float]
+    size_m: tuple[float, float, float]
+    heading_deg: float  # its rotation about +z
+
+
+@dataclass(frozen=True)
+class MarkedObject:
+    """An object that a scan marks by an instance or a box. Retrieval finds a shape for it."""
+
+    number: int  # in its scan; no other object or placement of the scan has it, and it never changes
+    name: str = ""  # a PartNet category or ScanNet's name for it, if known
+    nyu40: int = 0
+    instance: int = -1  # in `Scan.instance`
+    box: Box | None = None
+
+
 class Frames(Protocol):
     """A scan's depth frames."""
 
@@ -36,6 +55,7 @@ class ScanRef:
     read: Callable[[], Scan]  # upright, in metres
     has_label_file: bool = False
     frames: Frames | None = None  # if given, their surface is voxelized in place of the scan's own
+    marked: Callable[[Scan], list[MarkedObject]] | None = None  # takes what `read` gave
 
 
 class ScanSource(FileSource):
@@ -60,10 +80,11 @@ class ScanSource(FileSource):
 
 @dataclass(frozen=True)
 class Placement:
-    """An object of a scan. It names a model that some shape annotates, or a shape itself, or neither."""
+    """An object of a scan. It names a model that some shape annotates, or else a shape itself."""
 
+    number: int  # in its scan; it never changes
     placed_by: str
-    scan_from_object: np.ndarray | None = None  # from the frame of the model or shape that it names
+    scan_from_object: np.ndarray  # from the frame of the model or shape that it names
     model_id: str | None = None
     synset: str | None = None
     anno_id: str | None = None
@@ -75,7 +96,7 @@ class PlacementSource(Source):
     @property
     @abstractmethod
     def placements(self) -> dict[str, list[Placement]]:
-        """The objects of each chosen scan whose record is sound. An object's number is its position."""
+        """The objects of each chosen scan whose record is sound."""
 
     @property
     def unsound_scenes(self) -> Collection[str]:

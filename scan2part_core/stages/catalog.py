@@ -110,10 +110,10 @@ def _add_objects(
             model_id = annotation.model_id if annotation else placement.model_id
             if not library or not annotation or model_id in excluded:
                 status = EXCLUDED if model_id in excluded else NO_ANNOTATION
-                listed.append(CatalogObject(scene, len(listed), model_id, None, None, status, placement, key))
+                listed.append(CatalogObject(scene, placement.number, model_id, None, None, status, placement, key))
                 continue
             anno_id, category, _ = annotation
-            listed.append(CatalogObject(scene, len(listed), model_id, anno_id, category, LABELLED, placement, key))
+            listed.append(CatalogObject(scene, placement.number, model_id, anno_id, category, LABELLED, placement, key))
             if anno_id not in shapes or (placement.model_id and not shapes[anno_id].model):
                 model = source.model_mesh(placement.model_id) if placement.model_id else None
                 if (ref := library.shape(annotation)) and (model or not placement.model_id):

@@ -72,7 +72,7 @@ def _object_rows(placed: Placed, voxels: VoxelStores) -> Iterator[dict[str, Any]
                 totals[owner][key] += count
         for one in placed.objects[scene]:
             row = one._asdict() | {"synset": one.placement.synset, "placed_by": one.placement.placed_by, "voxels": 0}
-            if one.placement.model_id and one.placement.scan_from_object is not None:
+            if one.placement.model_id:
                 row["scan_from_shapenet"] = one.placement.scan_from_object.ravel()
             if total := totals.get(one.object):
                 row |= {"voxels": total["labelled"], "fit": total["voted_and_seen"] / max(total["voted"], 1)}

@@ -39,9 +39,9 @@ def part_transforms(context: Context, catalog: Catalog, shape_alignments: Shapes
 
 
 def _place(one: CatalogObject, shapes: Shapes) -> tuple[CatalogObject, PlacedShape | None]:
-    if one.status != LABELLED or not one.anno_id or (pose := one.placement.scan_from_object) is None:
+    if one.status != LABELLED or not one.anno_id:
         return one, None
-    record = shapes.records[one.anno_id]
+    record, pose = shapes.records[one.anno_id], one.placement.scan_from_object
     if one.placement.model_id:
         if record.meta["residual"] is None or shapes.is_rejected(one.anno_id):
             return one._replace(status=REJECTED), None
@@ -51,7 +51,8 @@ def _place(one: CatalogObject, shapes: Shapes) -> tuple[CatalogObject, PlacedSha
 
 def _rows(objects: dict[str, list[CatalogObject]], shapes: dict[str, list[PlacedShape]]) -> Iterator[dict[str, Any]]:
     for scene, placed_shapes in shapes.items():
+        listed = {one.object: one._asdict() for one in objects[scene]}
         parts = ((placed, part) for placed in placed_shapes for part in placed.shape.meta["parts"])
         for number, (placed, part) in enumerate(parts):
             pose = placed.scan_from_partnet.ravel()
-            yield objects[scene][placed.object]._asdict() | part | {"part": number, "scan_from_partnet": pose}
+            yield listed[placed.object] | part | {"part": number, "scan_from_partnet": pose}

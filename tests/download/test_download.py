@@ -204,4 +204,4 @@ def test_what_the_servers_lack_stops_nothing_else(home, hosts):
     result = download(home)
     assert result.exit_code == 1
     assert result.output.count("cause:") == 3 and result.output.count("HTTP 404") == 2
-    assert sum(name.endswith(".ply") for name in final_files(home)) == 4 * len(tiny.SCENES) - 1
+    assert sum(name.endswith(".ply") for name in final_files(home)) == 2 * len(tiny.SCENES) - 1

@@ -46,8 +46,8 @@ class Scan2Cad(PlacementSource):
     def placements(self) -> dict[str, list[Placement]]:
         return {
             scene: [
-                Placement(self.name, scan_from_shapenet, placed.model_id, placed.synset)
-                for placed, scan_from_shapenet in zip(record.objects, record.scan_from_shapenet(), strict=True)
+                Placement(number, self.name, pose, placed.model_id, placed.synset)
+                for number, (placed, pose) in enumerate(zip(record.objects, record.scan_from_shapenet(), strict=True))
             ]
             for scene, record in self.records.items.items()
         }
