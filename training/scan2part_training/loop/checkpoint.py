@@ -16,10 +16,16 @@ from scan2part_core.base.output import write_whole
 
 
 def save_tensors(file: Path, tensors: Mapping[str, Tensor], notes: object = None) -> None:
-    """`notes` is any JSON value. The file holds a checksum of both."""
+    """`notes` is any JSON value. A file with notes, which is a checkpoint, also holds its own checksum.
+
+    Weights have theirs in the run's record. safetensors writes two header keys in any order, and equal weights should
+    give equal files.
+    """
     on_host = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
     text = json.dumps(notes)
-    header = {"notes": text, "digest": _digest(on_host, text)}
+    header = {"notes": text}
+    if notes is not None:
+        header["digest"] = _digest(on_host, text)
     write_whole(file, save(on_host, header), durable=True)
 
 
@@ -31,7 +37,7 @@ def load_tensors(file: Path) -> tuple[dict[str, Tensor], Any]:
         text = header["notes"]
     except (OSError, SafetensorError, KeyError, TypeError) as error:
         raise InputError(file, f"it cannot be read ({error})", fix) from error
-    if "digest" in header and header["digest"] != _digest(tensors, text):  # format 1 has none
+    if "digest" in header and header["digest"] != _digest(tensors, text):
         raise InputError(file, "it is damaged: its checksum does not match", fix)
     return tensors, json.loads(text)
 
