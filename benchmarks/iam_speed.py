@@ -15,7 +15,8 @@ import numpy as np
 import torch
 
 from scan2part_training.engines.point_operators import Operators, open_operators
-from scan2part_training.loop.step import Step, adam, make_step
+from scan2part_training.loop.graphs import make_step
+from scan2part_training.loop.step import Step, adam
 from scan2part_training.networks.iam import Network
 from scan2part_training.networks.pointnet import SHAPES
 from scan2part_training.points.blocks import Blocks

@@ -20,11 +20,12 @@ from training_peers import PlainTorchEngine, SpconvUNet
 from training_rooms import CLASSES, TREE, room, rooms_of
 
 from scan2part_training.batches import collate
+from scan2part_training.data.cache import SampleCache
 from scan2part_training.data.statistics import Statistics
 from scan2part_training.engines import open_engine
 from scan2part_training.engines.rows import arrange
 from scan2part_training.loop import Schedule, fit
-from scan2part_training.loop.step import make_step
+from scan2part_training.loop.graphs import make_step
 from scan2part_training.networks import UNet
 from scan2part_training.networks.unet import RES16UNET34C, SMALL
 from scan2part_training.voxels.segmentation import Batching, Segmentation
@@ -55,7 +56,9 @@ def summary(text, met):
 def new_task(engine, shape, train, val=(), batching=None, seed=0, backbone=UNet):
     torch.manual_seed(seed)
     model = Segmenter(backbone(4, shape), TREE, Method((0.7, 0.2, 0.1)))
-    return Segmentation(model, engine, train, Statistics(train, CLASSES), val, batching or Batching(1))
+    return Segmentation(
+        model, engine, SampleCache(train), Statistics(train, CLASSES), SampleCache(val), batching or Batching(1)
+    )
 
 
 def median_ms(run, batch):
@@ -150,7 +153,7 @@ def accuracy():
         for seed in range(3):
             task = new_task(open_engine(name), RES16UNET34C, train, val, Batching(99_000, augment=True), seed)
             fit(task, Schedule(24, 3e-3, 1e-4, milestones=(14, 20), seed=seed))
-            task.val = [collate([sample]) for sample in test]
+            task.val = SampleCache(test)
             scores.append(task.eval().validate()["score"])
         miou[name] = statistics.mean(scores)
         print(f"  {name}: {miou[name]:.3f}, from {np.round(scores, 3)}", flush=True)

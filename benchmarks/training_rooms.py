@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from scan2part_training.data.cache import SampleCache
 from scan2part_training.data.sample import Sample
 from scan2part_training.data.tree import Tree
-from scan2part_training.voxels.augment import crop
 
 CLASSES = (4, 7, 7)
 OWNER = np.array([0, 0, 1, 1, 2, 2, 3])  # floor and wall; top and leg; seat and back; cabinet
@@ -62,5 +62,5 @@ def rooms_of(voxels, size_cm):
     """Rooms with exactly this many voxels in all, the last one cropped."""
     samples = []
     while (missing := voxels - sum(map(len, samples))) > 0:
-        samples.append(crop(room(len(samples), size_cm), missing, np.random.default_rng(0)))
+        samples.append(SampleCache([room(len(samples), size_cm)]).crop(0, missing, np.random.default_rng(0)))
     return samples

@@ -19,6 +19,7 @@ from scan2part_assets.metadata import picture, whole_table
 from scan2part_assets.resources import Workspace, plain_failures
 from scan2part_assets.stages import Results, settings_check_result, settings_check_spec
 from scan2part_core.base.digest import digest_values
+from scan2part_core.base.progress import Notify, to_stderr
 from scan2part_core.pictures import charts
 from scan2part_core.store.versions import Versions
 from scan2part_training import runs
@@ -26,7 +27,6 @@ from scan2part_training.catalog import PRESETS, find_experiment
 from scan2part_training.experiment.run import Run
 from scan2part_training.experiment.settings import BaseExperiment
 from scan2part_training.metrics.scores import Scores
-from scan2part_training.scoring.leakage import Notify, to_stderr
 
 GROUP = "experiments"
 

@@ -98,7 +98,7 @@ def test_the_whole_network_learns_the_same_on_any_operators(fast):
 def test_the_choice_of_operators():
     cpu = torch.device("cpu")
     assert [open_operators(engine, cpu).name for engine in ("auto", "torch")] == ["numba", "torch"]
-    with pytest.raises(Scan2PartError, match="needs the triton package and a GPU"):
+    with pytest.raises(Scan2PartError, match="needs the triton package and an NVIDIA GPU"):
         open_operators("triton", cpu)
 
 

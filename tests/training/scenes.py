@@ -3,6 +3,7 @@
 import numpy as np
 import torch
 
+from scan2part_training.data.cache import SampleCache
 from scan2part_training.data.sample import Sample
 from scan2part_training.data.statistics import Statistics
 from scan2part_training.data.tree import Tree
@@ -47,7 +48,7 @@ def empty():
 def task(train, val=(), engine=None, loss_weights=(0.5, 0.3, 0.2), batching=None, keep_bytes=1 << 30, **method):
     torch.manual_seed(0)
     model = Segmenter(UNet(2, TINY), TREE, Method(loss_weights, **method))
-    statistics = Statistics(train, CLASSES, keep_bytes)
+    statistics, train, val = Statistics(train, CLASSES), SampleCache(train, keep_bytes), SampleCache(val, keep_bytes)
     return Segmentation(model, engine or TorchEngine(CPU), train, statistics, val, batching or Batching(400))
 
 

@@ -6,7 +6,6 @@ from scan2part_core.base.errors import InputError, Scan2PartError
 from scan2part_training.batches import Batch, collate, jitter_colours, rotate_and_shift
 from scan2part_training.data.sample import pack
 from scan2part_training.loop import Schedule, fit, trainer
-from scan2part_training.voxels.augment import crop
 from scan2part_training.voxels.segmentation import Batching
 from tests.training.scenes import empty, ignored, sample, task
 
@@ -107,15 +106,6 @@ def test_a_level_with_no_loss_follows_a_trained_one():
 
 def test_batches_hold_at_most_their_voxels_and_every_sample():
     assert pack(range(6), [4, 6, 1, 25, 0, 3], 10) == [[0, 1], [2], [3], [4, 5]]
-
-
-def test_a_crop_keeps_rows_together():
-    whole = sample(0, 16)
-    part = crop(whole, 200, np.random.default_rng(0))
-    rows = [np.column_stack([s.coords, s.features, s.labels]).tolist() for s in (whole, part)]
-    assert len(part) == 200
-    assert all(row in rows[0] for row in rows[1])
-    assert np.ptp(part.coords[:, :2], axis=0).max() < 15
 
 
 def test_augmentation_moves_each_sample_rigidly_and_upright_in_all_eight_ways():

@@ -7,6 +7,7 @@ import pytest
 import torch
 
 from scan2part_training.batches import collate
+from scan2part_training.data.cache import SampleCache
 from scan2part_training.data.sample import Sample
 from scan2part_training.data.scans import ScanSet
 from scan2part_training.data.statistics import Statistics
@@ -96,7 +97,8 @@ METHODS = {
 def test_each_method_overfits_one_room(name, room):
     (backbone, method), truth, engine = METHODS[name], room[0], TorchEngine(CPU)
     model = Segmenter(backbone(), room.tree, method)
-    task = Segmentation(model, engine, [truth], Statistics([truth], room.tree.sizes), [], Batching(10_000))
+    train = SampleCache([truth])
+    task = Segmentation(model, engine, train, Statistics(train, room.tree.sizes), SampleCache([]), Batching(10_000))
     fit(task, Schedule(100 if method.instances != "none" else 60, 0.02, one_cycle=True))
     evaluator = BenchmarkEvaluator(room)
     evaluator.add(truth, model.eval().label(collate([truth]), engine))
@@ -136,7 +138,7 @@ def test_mixed_samples_share_no_voxel_and_no_instance():
 
 
 def test_a_cube_holds_every_voxel_within_it():
-    cube = augment.crop_cube(slab(), 8, np.random.default_rng(0))
+    cube = SampleCache([slab()]).crop_cube(0, 8, np.random.default_rng(0))
     sides = np.ptp(cube.coords, axis=0) + 1
     assert sides.max() == 8
     assert len(cube) == sides.prod()

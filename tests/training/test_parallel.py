@@ -52,7 +52,7 @@ def test_two_processes_take_a_step_on_the_mean_gradient_of_two_batches(tmp_path)
     rng.integers(1 << 63)  # the loop's seed for torch
     first, second, _left_out = alone.epoch(rng)[1]
     optimiser = adam(alone, 0)
-    optimiser.param_groups[0]["lr"].fill_(0.01)
+    optimiser.param_groups[0]["lr"] = 0.01
     ((alone(first) + alone(second)) / 2).backward()
     optimiser.step()
     for rank in "01":

@@ -18,7 +18,7 @@ from scan2part_training.data.prediction import Prediction
 from scan2part_training.data.raw_scan import as_sample, read_raw_scan
 from scan2part_training.data.scans import ScanSet
 from scan2part_training.runs import predict, train
-from scan2part_training.voxels import new_scan
+from scan2part_training.voxels import tiles
 from tests import tiny
 from tests.pipelines.commands import answer, run
 
@@ -82,8 +82,8 @@ def test_tiles_cover_every_voxel_and_cut_no_instance(scan, monkeypatch):
         return Prediction({"1": tile.coords[:, 0] + 20}, {"1": np.unique(patch, return_inverse=True)[1]}, {"1": patch})
 
     whole = stripes(sample)
-    monkeypatch.setattr(new_scan, "TILE_VOXELS", len(sample) // 6)
-    tiled = new_scan.label_in_tiles(sample, stripes, margin=4)
+    monkeypatch.setattr(tiles, "TILE_VOXELS", len(sample) // 6)
+    tiled = tiles.label_in_tiles(sample, stripes, margin=4)
     assert len(sizes) > 6
     assert max(sizes[1:]) < len(sample) * 0.7
     assert np.array_equal(tiled.labels["1"], whole.labels["1"])

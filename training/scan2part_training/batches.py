@@ -3,8 +3,9 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar, overload
 
+import numba
 import numpy as np
 import torch
 from torch import Tensor
@@ -30,18 +31,49 @@ class Batch(NamedTuple):
         return Batch(*(tensor.pin_memory() for tensor in self))
 
     def to(self, device: torch.device | str) -> "Batch":
-        ahead = torch.device(device).type == "cuda"
-        return Batch(*(tensor.to(device, non_blocking=ahead) for tensor in self))
+        return Batch(*(tensor.to(device, non_blocking=torch.device(device).type == "cuda") for tensor in self))
 
 
-def collate(samples: Sequence[Sample]) -> Batch:
+class InstanceBatch(NamedTuple):
+    """A `Batch`, and then its instances."""
+
+    coords: Tensor
+    features: Tensor
+    labels: Tensor
+    instances: Tensor
+    """int32 (N, levels): counted from 0 within each sample; -1 for none."""
+
+
+@overload
+def collate(samples: Sequence[Sample]) -> Batch: ...
+@overload
+def collate(samples: Sequence[Sample], *, instances: Literal[True]) -> InstanceBatch: ...
+def collate(samples: Sequence[Sample], *, instances: bool = False) -> Batch | InstanceBatch:
     """Join samples; this is the `collate_fn` for a `DataLoader`."""
-    coords = np.empty((sum(map(len, samples)), 4), np.int32)
-    coords[:, 0] = np.repeat(np.arange(len(samples)), [len(sample) for sample in samples])
-    np.concatenate([sample.coords for sample in samples], out=coords[:, 1:])
-    features = np.concatenate([sample.features for sample in samples])
-    labels = np.concatenate([sample.labels for sample in samples], dtype=np.int64)
-    return Batch(*map(torch.from_numpy, (coords, features, labels)))
+    rows, (_, channels), (_, levels) = sum(map(len, samples)), samples[0].features.shape, samples[0].labels.shape
+    coords, features = np.empty((rows, 4), np.int32), np.empty((rows, channels), np.float32)
+    labels, ids = np.empty((rows, levels), np.int64), np.empty((rows, levels), np.int32)
+    end = 0
+    for number, sample in enumerate(samples):
+        own = slice(end, end + len(sample))
+        coords[own, 0], end = number, own.stop
+        _copy(sample.coords, coords[own, 1:])
+        _copy(sample.features, features[own])
+        _copy(sample.labels, labels[own])
+        if instances:
+            _copy(sample.instances, ids[own])
+    batch = Batch(*map(torch.from_numpy, (coords, features, labels)))
+    return InstanceBatch(*batch, torch.from_numpy(ids)) if instances else batch
+
+
+@numba.njit(cache=True, nogil=True)
+def _copy(source: np.ndarray, target: np.ndarray) -> None:
+    """NumPy is several times as slow on short rows that are not contiguous."""
+    if source.shape != target.shape:
+        raise ValueError("the samples of a batch must have the same columns")
+    for column in range(source.shape[1]):
+        for row in range(len(source)):
+            target[row, column] = source[row, column]
 
 
 def load_ahead(load: Callable[[Item], Result], items: Iterable[Item], threads: int = 4) -> Iterator[Result]:

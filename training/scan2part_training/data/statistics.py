@@ -11,11 +11,10 @@ from scan2part_training.data.sample import Sample
 
 
 class Statistics:
-    """One pass over the training samples: their sizes and classes. It keeps as many in memory as it may."""
+    """One pass over the training samples: their classes and instances."""
 
-    def __init__(self, samples: Iterable[Sample], classes: Sequence[int], keep_bytes: int = 4 << 30) -> None:
+    def __init__(self, samples: Iterable[Sample], classes: Sequence[int]) -> None:
         self.classes = size = by_level(classes)
-        self.sizes, self.kept = list[int](), dict[int, Sample]()
         self.usable: list[int] = []
         """The samples that have a labelled voxel."""
         self.counts = by_level(np.zeros(count, np.int64) for count in classes)
@@ -23,14 +22,10 @@ class Statistics:
         """Voxels by their classes at two levels."""
         self._instances = [np.zeros((count, 3)) for count in classes]
         for index, sample in enumerate(samples):
-            self.sizes.append(len(sample))
             if (sample.labels >= 0).any():
                 self.usable.append(index)
                 self._count(by_level(sample.labels.T.astype(np.int64)))
                 self._measure(sample)
-                keep_bytes -= sample.nbytes
-                if keep_bytes >= 0:
-                    self.kept[index] = sample
 
     def _count(self, labels: dict[Level, np.ndarray]) -> None:
         for level, counts in self.counts.items():

@@ -43,6 +43,11 @@ class TritonGrid(TableGrid):
         return FusedNorm.apply(x.contiguous(), skip, bn.weight, bn.bias, bn, self.counts[level], relu)
 
 
+def activation_dtype(device: torch.device) -> torch.dtype:
+    """Triton's interpreter, which runs the kernels on a CPU, has no bfloat16."""
+    return torch.bfloat16 if device.type == "cuda" else torch.float32
+
+
 def _bucket(count: int) -> int:
     """The next of eight sizes an octave. It is never quite full: padding rows need a padding parent."""
     step = max(512, 1 << count.bit_length() >> 4)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
-from scan2part_core.base.progress import Progress
+from scan2part_core.base.progress import Notify, Progress
 from scan2part_core.config.home import Home
 from scan2part_training.data.prediction import Prediction
 from scan2part_training.data.raw_scan import RawScan
@@ -19,7 +19,6 @@ from scan2part_training.experiment.settings import BaseExperiment
 from scan2part_training.experiment.sheets import Sheet
 from scan2part_training.experiment.suite import Suite
 from scan2part_training.metrics.scores import Scores
-from scan2part_training.scoring.leakage import Notify
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,11 @@
 """Joins the training loop to a run's folder."""
 
+from dataclasses import replace
+
 import torch
 
 from scan2part_core.base.digest import digest_bytes
-from scan2part_core.base.progress import Progress
+from scan2part_core.base.progress import Progress, to_stderr
 from scan2part_training.experiment.environment import describe_environment
 from scan2part_training.experiment.run import WEIGHTS, Record, Run
 from scan2part_training.loop import Schedule, Task, fit, parallel
@@ -24,6 +26,12 @@ def fit_run(task: Task, schedule: Schedule, run: Run[Record], engine: str, progr
             run = run.updated(environments=[*run.record.environments, environment])
             run.save()
 
+    if engine == "triton" and parallel.is_main():
+        to_stderr("The first steps compile GPU kernels, which can take minutes. Later runs reuse them.")
+    settings = run.record.experiment
+    schedule = replace(
+        schedule, clip_grad=settings.clip_grad, gradient_accumulation_steps=settings.gradient_accumulation_steps
+    )
     history = fit(task, schedule, run.checkpoint, progress, start_from=run.start_from)
     run = run.updated(**vars(history), engine=engine, weights=WEIGHTS)
     if parallel.is_main():

@@ -21,13 +21,15 @@ class BaseExperiment(Section):
     """A version or tag; by default the latest."""
     epochs: Whole = Field(default=1, ge=1)
     seed: Whole = Field(default=0, ge=0)
+    clip_grad: float = Field(default=0, ge=0)
+    gradient_accumulation_steps: Whole = Field(default=1, ge=1)
     engine: Annotated[Literal["auto", "triton", "torch", "minkowski"], AnyCase] = "auto"
     device: Annotated[Literal["auto", "cuda", "cpu"], AnyCase] = "auto"
 
     @property
     def recipe(self) -> dict[str, Any]:
         """The settings that decide what is learned from a version. Weights are the same on any engine or device."""
-        return self.model_dump(mode="json", exclude={"preset", "dataset", "engine", "device"})
+        return self.model_dump(mode="json", exclude={"preset", "dataset", "engine", "device", "cache_gb"})
 
     def can_continue(self, earlier: "BaseExperiment") -> bool:
         """Whether training may go on from a checkpoint of `earlier`: only `epochs` may differ, upward."""

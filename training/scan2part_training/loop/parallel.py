@@ -1,7 +1,7 @@
 """Data-parallel training under torchrun. In a process that trains alone, all of this does nothing."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 from typing import TypeVar
@@ -45,6 +45,18 @@ def broadcast(value: Value) -> Value:
     if processes() > 1:
         dist.broadcast_object_list(box)
     return box[0]
+
+
+def add_up(tensor: torch.Tensor) -> None:
+    """Replace a tensor by its sum over all processes."""
+    if processes() > 1:
+        dist.all_reduce(tensor)
+
+
+def copy_from_main(tensors: Iterable[torch.Tensor]) -> None:
+    if processes() > 1:
+        for tensor in tensors:
+            dist.broadcast(tensor, 0)
 
 
 def share(batches: int) -> range:

@@ -19,6 +19,10 @@ class Schedule:
     """In place of the milestones: rise to `learning_rate` over the first `WARM_UP` of the epochs, then fall to 0."""
     decoupled_decay: bool = False
     """AdamW in place of Adam."""
+    clip_grad: float = 0.0
+    """The greatest norm of an update's gradient; 0 sets none."""
+    gradient_accumulation_steps: int = 1
+    """How many batches make an update. An epoch's last update may have fewer."""
 
     def rate(self, epoch: float) -> float:
         """The learning rate after this many epochs, fractions included."""

@@ -1,81 +1,86 @@
-"""One optimiser step: eager, or as a CUDA graph."""
+"""Learning from batches: add up their gradients, then update the weights."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Iterator
+from typing import TypeVar
 
 import torch
 from torch import Tensor, nn
-from torch.nn.parallel import DistributedDataParallel
 
+from scan2part_core.base.errors import Scan2PartError
 from scan2part_training.loop import parallel
-from scan2part_training.loop.task import Inputs, Task
+from scan2part_training.loop.task import Inputs
+
+Result = TypeVar("Result")
 
 
 def adam(task: nn.Module, weight_decay: float, decoupled: bool = False) -> torch.optim.Optimizer:
-    """Adam with L2 decay, or AdamW. Its rate is a tensor on the device, as a graph would freeze a float."""
+    """Adam with L2 decay, or AdamW."""
     parameters = [parameter for parameter in task.parameters() if parameter.requires_grad]
-    rate = torch.zeros((), device=parameters[0].device)
     kind = torch.optim.AdamW if decoupled else torch.optim.Adam
-    return kind(parameters, rate, weight_decay=weight_decay, fused=True, capturable=rate.is_cuda)
+    return kind(parameters, weight_decay=weight_decay, fused=True)
 
 
 class Step:
-    """`task(batch)` gives the loss."""
+    """`task(batch)` gives the loss. `clip_grad` limits the norm of the whole gradient; 0 does not.
 
-    def __init__(self, task: nn.Module, optimiser: torch.optim.Optimizer) -> None:
-        self.task, self.optimiser = task, optimiser
-
-    def __call__(self, batch: Inputs, learning_rate: float) -> Tensor:
-        """Learn from a batch. The loss stays on the device, so that the host need not wait for it."""
-        for group in self.optimiser.param_groups:
-            group["lr"].fill_(learning_rate)
-        return self._run(batch)
-
-    def _run(self, batch: Inputs) -> Tensor:
-        loss = self.task(batch)
-        loss.backward()
-        self.optimiser.step()
-        self.optimiser.zero_grad()
-        return loss.detach()
-
-
-class GraphStep(Step):
-    """Records the step once for each shape of batch, and then replays it.
-
-    The graphs share one pool of memory. That is safe in any order of replay, because all that outlasts a step
-    (weights, statistics, the optimiser's state, the inputs) is outside the pool, and the loss is copied out at once.
+    All gradients are views of one tensor, so that processes share them in one call, outside any CUDA graph.
     """
 
-    MAX_GRAPHS = 48
-    """Each holds a batch. Further shapes run eagerly."""
+    def __init__(self, task: nn.Module, optimiser: torch.optim.Optimizer, clip_grad: float = 0) -> None:
+        self.task, self.optimiser, self.clip_grad = task, optimiser, clip_grad
+        self._parameters: list[Tensor] = [one for group in optimiser.param_groups for one in group["params"]]
+        sizes = [parameter.numel() for parameter in self._parameters]
+        self.gradient, self._batches = self._parameters[0].new_zeros(sum(sizes)), 0
+        self._views = []
+        for parameter, part in zip(self._parameters, self.gradient.split(sizes), strict=True):
+            parameter.grad = part.as_strided(parameter.shape, parameter.stride())
+            self._views.append(parameter.grad)
+        parallel.copy_from_main(task.state_dict().values())
 
-    def __init__(self, task: nn.Module, optimiser: torch.optim.Optimizer) -> None:
-        super().__init__(task, optimiser)
-        self.pool = torch.cuda.graph_pool_handle()
-        self.graphs: dict[Hashable, tuple[torch.cuda.CUDAGraph, Inputs, Tensor]] = {}
-
-    def _run(self, batch: Inputs) -> Tensor:
-        shape = tuple(item.shape if isinstance(item, Tensor) else item for item in batch)
-        if shape in self.graphs:
-            graph, inputs, loss = self.graphs[shape]
-            for recorded, fresh in zip(inputs, batch, strict=True):
-                if isinstance(recorded, Tensor):
-                    recorded.copy_(fresh)
-            graph.replay()
-            return loss.clone()
-        loss = super()._run(batch)  # recording runs nothing, and cannot compile kernels or make the optimiser's state
-        if len(self.graphs) < self.MAX_GRAPHS:
-            graph = torch.cuda.CUDAGraph()
-            inputs = type(batch)(*(item.clone() if isinstance(item, Tensor) else item for item in batch))
-            # In the default mode, a loading thread that pins memory would spoil the recording.
-            with torch.cuda.graph(graph, self.pool, capture_error_mode="thread_local"):
-                recorded_loss = super()._run(inputs)
-            self.graphs[shape] = graph, inputs, recorded_loss
+    def __call__(self, batch: Inputs, learning_rate: float) -> Tensor:
+        """Learn from one batch."""
+        loss = self.accumulate(batch)
+        self.update(learning_rate)
         return loss
 
+    def accumulate(self, batch: Inputs) -> Tensor:
+        """Add a batch's gradient. The loss stays on the device, so that the host need not wait for it."""
+        loss = self.within_memory(lambda: self._add_gradient(batch))
+        self._batches += 1
+        return loss
 
-def make_step(task: Task, weight_decay: float, decoupled: bool = False) -> Step:
-    optimiser = adam(task, weight_decay, decoupled)
-    if parallel.processes() > 1:
-        return Step(DistributedDataParallel(task), optimiser)
-    graphs = task.static_shapes and next(task.parameters()).is_cuda
-    return (GraphStep if graphs else Step)(task, optimiser)
+    def update(self, learning_rate: float) -> None:
+        """Follow the mean gradient of all processes' batches since the last update."""
+        parallel.add_up(self.gradient)
+        if (batches := self._batches * parallel.processes()) > 1:
+            self.gradient /= batches
+        if self.clip_grad:
+            self.gradient *= (self.clip_grad / self.gradient.norm()).clamp(max=1)
+        for group in self.optimiser.param_groups:
+            group["lr"] = learning_rate
+        self.within_memory(self.optimiser.step)
+        self.discard()
+
+    def discard(self) -> None:
+        """Forget the batches since the last update."""
+        self.gradient.zero_()
+        self._batches = 0
+
+    def feed(self, batches: Iterator[Inputs]) -> Iterator[Inputs]:
+        """An epoch's batches, prepared in the way that suits this step."""
+        return batches
+
+    def within_memory(self, work: Callable[[], Result]) -> Result:
+        try:
+            return work()
+        except torch.OutOfMemoryError:
+            raise Scan2PartError(
+                "The GPU ran out of memory. Lower batch_voxels (for points, batch), and train again; "
+                "gradient_accumulation_steps can make up for the smaller batches."
+            ) from None
+
+    def _add_gradient(self, batch: Inputs) -> Tensor:
+        """Nothing is added unless all of it is, so this can be tried again."""
+        loss = self.task(batch)
+        torch._foreach_add_(self._views, torch.autograd.grad(loss, self._parameters, materialize_grads=True))
+        return loss.detach()

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from torch import Tensor, nn
 
+from scan2part_training.engines.probe import Check
 from scan2part_training.loop import parallel
 
 Inputs = tuple[Any, ...]
@@ -15,12 +16,14 @@ Inputs = tuple[Any, ...]
 
 
 class Task(nn.Module, ABC):
-    """What is learnt from what. Calling it on a batch gives the loss, so torch's module wrappers apply to it."""
+    """What is learnt from what. Calling it on a batch gives the loss."""
 
     model: nn.Module
     """The part whose state is kept."""
     static_shapes = False
     """Whether batches recur in shape and the loss never waits for the device, so that steps can be CUDA graphs."""
+    graph_check: Check | None = None
+    """What must pass on a GPU before they are."""
     epochs_done = 0
     """The loop sets this before each epoch."""
 

@@ -13,8 +13,9 @@ from scan2part_core.base.errors import Scan2PartError
 from scan2part_core.base.progress import Progress, silent
 from scan2part_training.engines.threads import sharing_cores
 from scan2part_training.loop import parallel
+from scan2part_training.loop.graphs import make_step
 from scan2part_training.loop.schedule import Schedule
-from scan2part_training.loop.step import Step, make_step
+from scan2part_training.loop.step import Step
 from scan2part_training.loop.task import Task
 
 CHECKPOINT_SHARE = 0.05
@@ -60,7 +61,7 @@ def fit(
     An epoch's randomness comes from the seed and its number alone, so a resumed run is the run that was interrupted.
     Among several processes, each takes a share of the batches, and the main one alone validates and writes.
     """
-    step = make_step(task, schedule.weight_decay, schedule.decoupled_decay)
+    step = make_step(task, schedule.weight_decay, schedule.decoupled_decay, schedule.clip_grad)
     source = checkpoint if checkpoint and checkpoint.exists() else start_from
     history, best = _resume(source, task, step) if source else (History(), {})
     next_checkpoint = 0.0
@@ -69,7 +70,7 @@ def fit(
         figures, batches = _train_epoch(task, step, schedule, history, progress)
         if parallel.is_main():
             with torch.no_grad():
-                figures |= task.eval().validate()
+                figures |= step.within_memory(task.eval().validate)
         figures = parallel.broadcast(figures)
         if history.add(figures | {"seconds": time.monotonic() - started}):
             best = {name: tensor.clone() for name, tensor in task.model.state_dict().items()}
@@ -96,9 +97,11 @@ def _train_epoch(
     task.epochs_done = epoch
     count, batches = task.train().share(rng)
     losses = []
-    for done, batch in enumerate(batches):
+    for done, batch in enumerate(step.feed(iter(batches))):
         progress(label, done, count)
-        losses.append(step(batch, schedule.rate(epoch + done / count)))
+        losses.append(step.accumulate(batch))
+        if (done + 1) % schedule.gradient_accumulation_steps == 0 or done + 1 == count:
+            step.update(schedule.rate(epoch + done / count))
     loss = torch.stack(losses).mean().item()
     if not math.isfinite(loss):
         raise Scan2PartError(f"The loss became {loss} in epoch {epoch + 1}. Lower learning_rate and train again.")

@@ -10,7 +10,7 @@ from scan2part_core.base.progress import Progress
 from scan2part_core.config.home import Home
 from scan2part_training.data.prediction import Model, Prediction
 from scan2part_training.data.sample import Sample
-from scan2part_training.engines import open_engine
+from scan2part_training.engines.choice import choose_device
 from scan2part_training.engines.point_operators import open_operators
 from scan2part_training.experiment.fitting import fit_run
 from scan2part_training.experiment.run import Run
@@ -75,7 +75,7 @@ def train_model(home: Home, run: Run[PointModel], progress: Progress) -> Run[Poi
 
 def _new_network(model: PointModel) -> Network:
     settings = model.experiment
-    device = open_engine("torch", settings.device).device
+    device = choose_device(settings.device)
     operators, shape = open_operators(settings.engine, device), SHAPES[settings.network]
     switches = {"context": settings.context, "geometry": settings.geometry}
     return Network(shape, len(model.names), operators, side_m=settings.block_m, **switches).to(device)

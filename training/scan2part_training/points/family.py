@@ -18,7 +18,7 @@ from scan2part_training.points.tables import overview
 
 class PointFamily(Family[PointExperiment, PointModel]):
     name = "points"
-    revision = 1
+    revision = 2
     settings, record, scores = PointExperiment, PointModel, PointScores
     presets, suite = PRESETS, IamSuite()
 

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from scan2part_training.batches import load_onto
+from scan2part_training.engines.probe import Check
 from scan2part_training.loop import Schedule, Task, parallel
 from scan2part_training.loop.task import Inputs
 from scan2part_training.networks.iam import Network
@@ -66,6 +67,8 @@ class InstanceTask(Task):
     ) -> None:
         super().__init__()
         self.model, self.rooms, self.config, self._validate = network, rooms, config, validate
+        engine = "triton" if network.operators.name == "triton" else "torch"
+        self.graph_check = Check("CUDA graphs", f"{__package__}.graph_check", (engine,))
         self._norms = [module for module in network.modules() if isinstance(module, nn.BatchNorm1d)]
         self.blocks = [
             (room, block)

@@ -3,14 +3,13 @@
 from pathlib import Path
 
 from scan2part_core.base.errors import Scan2PartError
-from scan2part_core.base.progress import Progress, silent
+from scan2part_core.base.progress import Notify, Progress, silent, to_stderr
 from scan2part_core.config.home import Home
 from scan2part_training.catalog import FAMILIES
 from scan2part_training.experiment.family import Request
 from scan2part_training.metrics.scores import Scores
 from scan2part_training.runs.loading import open_model
 from scan2part_training.runs.storage import HomeLike, PathLike
-from scan2part_training.scoring.leakage import Notify, to_stderr
 
 
 def evaluate(

@@ -3,13 +3,13 @@
 from importlib.util import find_spec
 
 from scan2part_core.base.errors import InputError, missing_extra
+from scan2part_core.base.progress import Notify, to_stderr
 from scan2part_core.config.home import Home
 from scan2part_training.catalog import experiment_tables, find_experiment
 from scan2part_training.experiment.run import Run
 from scan2part_training.experiment.settings import BaseExperiment
 from scan2part_training.runs.storage import find_run
 from scan2part_training.runs.sync import differences
-from scan2part_training.scoring.leakage import Notify, to_stderr
 
 
 def require_torch() -> None:

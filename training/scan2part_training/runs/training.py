@@ -9,7 +9,7 @@ from itertools import takewhile
 from scan2part_core.base.digest import digest_bytes
 from scan2part_core.base.errors import InputError
 from scan2part_core.base.output import write_whole
-from scan2part_core.base.progress import Progress, silent
+from scan2part_core.base.progress import Notify, Progress, silent, to_stderr
 from scan2part_core.config.home import Home
 from scan2part_training.catalog import PRESETS, find_experiment
 from scan2part_training.experiment.record import ModelRecord
@@ -26,7 +26,6 @@ from scan2part_training.runs.storage import (
     run_time,
 )
 from scan2part_training.runs.sync import resolve_version
-from scan2part_training.scoring.leakage import Notify, to_stderr
 
 
 def train(

@@ -19,7 +19,7 @@ from pydantic import BaseModel
 from scan2part_core.base import limits
 from scan2part_core.base.errors import FormatError, InputError, InputErrors, Scan2PartError, error_context, some
 from scan2part_core.base.output import require_empty, write_whole
-from scan2part_core.base.progress import Progress, silent
+from scan2part_core.base.progress import Notify, Progress, silent, to_stderr
 from scan2part_core.config.home import Home
 from scan2part_core.config.settings import validate
 from scan2part_core.dataset.version import Dataset, open_dataset
@@ -32,7 +32,7 @@ from scan2part_training.data.scans import ScanSet
 from scan2part_training.data.tree import Tree
 from scan2part_training.protocols.origin import HEADING
 from scan2part_training.scoring.evaluator import BenchmarkEvaluator, BenchmarkScores
-from scan2part_training.scoring.leakage import Notify, TrainingData, rooms_of, to_stderr
+from scan2part_training.scoring.leakage import TrainingData, rooms_of
 
 _FIX = "write it as docs/benchmark.md describes"
 

@@ -1,19 +1,12 @@
 """Telling when a model is scored on rooms that it has seen."""
 
-import sys
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Collection, Iterable
 
 from pydantic import BaseModel
 
 from scan2part_core.base.errors import Scan2PartError, some
 from scan2part_core.base.ids import room_of
-
-Notify = Callable[[str], None]
-"""Shows the user a sentence that qualifies a result."""
-
-
-def to_stderr(notice: str) -> None:
-    print(f"Note: {notice}", file=sys.stderr)
+from scan2part_core.base.progress import Notify
 
 
 def rooms_of(scans: Iterable[str]) -> list[str]:

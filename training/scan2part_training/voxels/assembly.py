@@ -9,6 +9,7 @@ import torch
 from scan2part_core.base.errors import Scan2PartError
 from scan2part_core.base.progress import Progress
 from scan2part_training.batches import collate, load_ahead
+from scan2part_training.data.cache import SampleCache
 from scan2part_training.data.prediction import Model
 from scan2part_training.data.sample import Sample, merge_parts
 from scan2part_training.data.scans import ScanSet
@@ -40,13 +41,14 @@ def train_model(run: Run[TrainedModel], train_set: ScanSet, val_set: ScanSet, pr
     """Train to the end, write the weights, and complete the record."""
     model, settings = run.record, run.record.experiment
     engine, samples = _engine(settings), _TrainingScans(train_set, settings.merge_parts)
-    statistics = Statistics(read_ahead(samples, "Reading training scans", progress), model.tree.sizes)
+    train = SampleCache(read_ahead(samples, "Reading training scans", progress), settings.cache_gb * 2**30, run.path)
+    statistics = Statistics(read_ahead(train, "Counting classes", progress), model.tree.sizes)
     _check_learnable(statistics, model)
-    val = list(read_ahead(val_set, "Reading validation scans", progress))
+    val = SampleCache(read_ahead(val_set, "Reading validation scans", progress), train.free_bytes, run.path)
 
     torch.manual_seed(settings.seed)
     batching = _part(Batching, settings.model_copy(update={"batch_voxels": settings.voxels_per_batch}))
-    task = Segmentation(new_segmenter(model), engine, samples, statistics, val, batching)
+    task = Segmentation(new_segmenter(model), engine, train, statistics, val, batching)
     schedule = Schedule(
         epochs=settings.epochs,
         learning_rate=settings.learning_rate,
@@ -75,7 +77,7 @@ class _TrainingScans:
         return merge_parts(self.scans[index]) if self.merged else self.scans[index]
 
 
-def read_ahead(scans: ScanSet | _TrainingScans, label: str, progress: Progress) -> Iterator[Sample]:
+def read_ahead(scans: ScanSet | SampleCache | _TrainingScans, label: str, progress: Progress) -> Iterator[Sample]:
     for done, sample in enumerate(load_ahead(scans.__getitem__, range(len(scans))), 1):
         yield sample
         progress(label, done, len(scans))

@@ -17,11 +17,12 @@ from scan2part_training.voxels.recipes import PRESETS, Experiment
 from scan2part_training.voxels.record import Evaluation, TrainedModel, open_split
 from scan2part_training.voxels.suite import PaperSuite
 from scan2part_training.voxels.tables import overview
+from scan2part_training.voxels.tiles import label_in_tiles, margin_voxels
 
 
 class VoxelFamily(Family[Experiment, TrainedModel]):
     name = "voxels"
-    revision = 1
+    revision = 2
     settings, record, scores = Experiment, TrainedModel, Evaluation
     presets, suite = PRESETS, PaperSuite()
 
@@ -54,7 +55,7 @@ class VoxelFamily(Family[Experiment, TrainedModel]):
         model, evaluator = load_model(run), BenchmarkEvaluator(scans)
         writer = PredictionWriter(request.out, scans, seen) if request.out else None
         for sample, scene in zip(read_ahead(scans, "Scoring scans", request.progress), scans.scenes, strict=True):
-            prediction = model(sample)
+            prediction = label_in_tiles(sample, model, margin_voxels(scans.size_cm))
             evaluator.add(sample, prediction)
             if writer:
                 writer.add(scene, sample.coords, prediction)

@@ -46,6 +46,7 @@ class Experiment(BaseExperiment):
     augment: bool = False
     warp: float = Field(default=0, ge=0, le=1)
     mix: float = Field(default=0, ge=0, le=1)
+    cache_gb: float = Field(default=4, ge=0)
 
     @field_validator("network")
     @classmethod
@@ -77,7 +78,10 @@ class Experiment(BaseExperiment):
         """Smaller batches are allowed too, so that a run that ran out of memory keeps its epochs."""
         if not isinstance(earlier, Experiment) or self.voxels_per_batch > earlier.voxels_per_batch:
             return False
-        return super().can_continue(earlier.model_copy(update={"batch_voxels": self.batch_voxels}))
+        batch_keys = {"batch_voxels"}
+        if self.voxels_per_batch < earlier.voxels_per_batch:
+            batch_keys.add("gradient_accumulation_steps")
+        return super().can_continue(earlier.model_copy(update=self.model_dump(include=batch_keys)))
 
     @property
     def crop_voxels(self) -> int:

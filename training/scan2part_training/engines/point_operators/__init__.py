@@ -1,21 +1,19 @@
 """The searches and the interpolation of PointNet++: in plain torch, in Numba and in Triton."""
 
-from importlib.util import find_spec
-
 import torch
 
-from scan2part_core.base.errors import Scan2PartError
+from scan2part_training.engines.choice import use_triton
 from scan2part_training.engines.point_operators.plain import Operators
+from scan2part_training.engines.probe import Check
 
 __all__ = ["Operators", "open_operators"]
 
+_CHECK = Check("the Triton point operators", f"{__name__}.triton_check")
+
 
 def open_operators(engine: str, device: torch.device) -> Operators:
-    """`auto` is Triton on a GPU and Numba on a CPU. `torch` runs anywhere, and gives the same results."""
-    triton_runs = device.type == "cuda" and find_spec("triton") is not None
-    if engine == "triton" and not triton_runs:
-        raise Scan2PartError('engine = "triton" needs the triton package and a GPU. Remove the setting to do without.')
-    if engine != "torch" and triton_runs:
+    """`auto` is Triton on a GPU, if that works, and Numba on a CPU. `torch` gives the same results anywhere."""
+    if use_triton(engine, device, _CHECK, capability=(7, 0)):
         from scan2part_training.engines.point_operators.gpu import TritonOperators
 
         return TritonOperators()
