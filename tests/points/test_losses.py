@@ -10,7 +10,7 @@ from scan2part_training.networks.iam import Network
 from scan2part_training.networks.pointnet import SHAPES
 from scan2part_training.points.losses import Members, box_loss, centroid_loss, embedding_loss, focal_loss
 from scan2part_training.points.task import Batch, HalvingSchedule, InstanceTask, TrainConfig
-from tests.points.test_operators import TINY
+from tests.points.test_task import TINY
 
 
 def members(*blocks):

@@ -132,3 +132,19 @@ def test_colour_jitter_draws_brightness_apart_from_the_order_of_the_channels():
     red_became = (red - grey).argmax(1)
     assert [grey[red_became == channel].mean() for channel in range(3)] == pytest.approx([0, 0, 0], abs=0.02)
     assert grey.mean(1).std() == pytest.approx(0.176, abs=0.01)
+
+
+@pytest.mark.parametrize("clip_grad", [0, 0.05])
+def test_accumulation_and_clipping_are_torchs(clip_grad):
+    learner, plain = (task(TRAIN[:5], batching=Batching(1)) for _ in range(2))
+    fit(learner, Schedule(1, 0.01, 0.1, clip_grad=clip_grad, gradient_accumulation_steps=3))
+
+    rng, optimiser = np.random.default_rng([0, 0]), torch.optim.Adam(plain.parameters(), 0.01, weight_decay=0.1)
+    rng.integers(1 << 63)  # the loop's seed for torch
+    batches = list(plain.epoch(rng)[1])
+    for group in batches[:3], batches[3:]:
+        torch.stack([plain(batch) for batch in group]).mean().backward()
+        torch.nn.utils.clip_grad_norm_(plain.parameters(), clip_grad or np.inf)
+        optimiser.step()
+        optimiser.zero_grad()
+    torch.testing.assert_close(list(learner.parameters()), list(plain.parameters()), atol=1e-4, rtol=0)

@@ -51,6 +51,31 @@ def test_the_lovasz_loss_of_certain_answers_is_one_less_their_miou():
     assert lovasz_softmax(torch.randn(3, 5), torch.full((3,), -1)).item() == 0
 
 
+def sorted_lovasz(logits, labels):
+    """Berman et al.'s algorithm."""
+    probs, labels, losses = logits[labels >= 0].softmax(1), labels[labels >= 0], []
+    for label in labels.unique():
+        errors, order = ((labels == label).double() - probs[:, label]).abs().sort(descending=True)
+        truth = (labels == label)[order].double()
+        one_less_iou = 1 - (truth.sum() - truth.cumsum(0)) / (truth.sum() + (1 - truth).cumsum(0))
+        losses.append(errors @ one_less_iou.diff(prepend=truth.new_zeros(1)))
+    return torch.stack(losses).mean()
+
+
+@pytest.mark.parametrize(("classes", "skill"), [(5, 0), (5, 4), (40, 0), (40, 6), (40, 12)])
+def test_the_lovasz_loss_and_its_gradient_are_those_found_by_sorting(classes, skill):
+    labels = (torch.rand(5000) ** 3 * classes).long() - 1  # some ignored, some rare, one absent
+    logits = (2 * torch.randn(5000, classes) + skill * F.one_hot(labels.clamp(min=0), classes)).requires_grad_()
+    got, want = lovasz_softmax(logits, labels), sorted_lovasz(logits, labels)
+    assert got.item() == pytest.approx(want.item(), abs=5e-4)
+    got, want = (torch.autograd.grad(loss, logits)[0] for loss in (got, want))
+    assert (got - want).norm() < 0.05 * want.norm()
+
+
+def test_the_lovasz_loss_of_a_diverged_network_is_nan():
+    assert lovasz_softmax(torch.full((3, 2), torch.nan), torch.tensor([0, 1, 1])).isnan()
+
+
 def test_the_lovasz_loss_worked_by_hand():
     """Either class has the errors 0.6 and 0.1. The larger costs class 0 half its IoU, and class 1 all of it."""
     loss = lovasz_softmax(torch.tensor([[0.9, 0.1], [0.6, 0.4]]).log(), torch.tensor([0, 1]))

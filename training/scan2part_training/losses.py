@@ -5,6 +5,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+LOVASZ_BINS = 512
+
 
 def median_frequency_weights(counts: np.ndarray) -> np.ndarray:
     """The lower median of the counts over each count. A class with no voxel weighs 0 and takes no part."""
@@ -46,25 +48,28 @@ def sibling_cross_entropy(logits: Tensor, labels: Tensor, parents: Tensor, weigh
 
 
 def lovasz_softmax(logits: Tensor, labels: Tensor) -> Tensor:
-    """A convex stand-in for 1 - IoU, averaged over the classes that occur. Shapes are (N, classes) and (N,)."""
-    classes = torch.arange(logits.shape[1], device=labels.device)
-    truth = (labels == classes[:, None]).float()
-    errors = (truth - logits.T.softmax(0)).abs() * (labels >= 0)  # so ignored rows sort last and add nothing
+    """A convex stand-in for 1 - IoU, averaged over the classes that occur. Shapes are (N, classes) and (N,).
+
+    It weighs each class's errors by their rank. Counting them in bins takes the place of sorting, and errors in one bin
+    share a weight, which moves the loss by less than a bin's width.
+    """
+    is_narrow = logits.is_cpu and logits.shape[1] < 16  # on a CPU, softmax is slow along a short last axis
+    probs = logits.T.softmax(0).T if is_narrow else logits.softmax(1)
     with torch.no_grad():
-        order = _descending(errors)
-        hits, total = truth.gather(1, order).cumsum(1), truth.sum(1, keepdim=True)
-        taken = torch.arange(1, len(labels) + 1, device=labels.device)
-        one_less_iou = taken / (total + taken - hits)
-        steps = one_less_iou.diff(dim=1, prepend=torch.zeros_like(total)) * (total > 0) / (total > 0).sum().clamp(min=1)
-        weights = torch.empty_like(steps).scatter_(1, order, steps)
-    return (errors * weights).sum()
-
-
-def _descending(values: Tensor) -> Tensor:
-    """The order of each row. On a CPU, NumPy's vectorised sort is several times as fast as torch's."""
-    if values.is_cpu:
-        return torch.from_numpy(np.argsort(-values.detach().numpy(), axis=1))
-    return values.argsort(dim=1, descending=True)
+        known, true_class = (labels >= 0).to(probs.dtype)[:, None], labels.clamp(min=0)[:, None]
+        # The error is p for another class, and 1 - p for the true one, whose bins follow the others.
+        bins = (probs * (LOVASZ_BINS - 1)).nan_to_num_().long()
+        bins.scatter_(1, true_class, 2 * LOVASZ_BINS - 1 - bins.gather(1, true_class))
+        counts = probs.new_zeros(2 * LOVASZ_BINS, probs.shape[1]).scatter_add_(0, bins, known.expand_as(probs))
+        negatives, positives = counts.chunk(2)
+        total = positives.sum(0)
+        # Intersection and union, once the rows of this bin and the higher ones are all counted as mistakes.
+        intersection = positives.cumsum(0) - positives
+        union_before = (total + negatives.sum(0) - negatives.cumsum(0)).clamp(min=1)
+        per_positive = (total > 0) / (total > 0).sum().clamp(min=1) / union_before
+        per_negative = per_positive * intersection / (union_before + negatives)
+        weights = torch.cat([per_negative, -per_positive]).gather(0, bins).mul_(known)
+    return (per_positive * positives).sum() + (probs * weights).sum()
 
 
 class _InstanceTable:

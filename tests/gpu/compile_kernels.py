@@ -1,4 +1,4 @@
-"""Compile the kernels of a training step for a GPU, with no GPU: `python -m tests.training.compile_kernels 90`.
+"""Compile the kernels of a training step for a GPU, with no GPU: `python -m tests.gpu.compile_kernels 90`.
 
 Each launch becomes Triton's warm-up, which compiles and does not run. Prints the shared memory that each needs.
 """

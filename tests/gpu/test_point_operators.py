@@ -105,7 +105,8 @@ def test_the_choice_of_operators():
 def test_the_kernels_compile_for_an_h100():
     pytest.importorskip("triton")
     environment = {key: value for key, value in os.environ.items() if key != "TRITON_INTERPRET"}
-    command = [sys.executable, "-m", "tests.points.compile_kernels"]
+    environment["PYTHONPATH"] = os.pathsep.join(sys.path)
+    command = [sys.executable, "-m", "tests.gpu.compile_point_kernels"]
     done = subprocess.run(command, env=environment, cwd=Path(__file__).parents[2], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     needs = json.loads(done.stdout)
