@@ -19,6 +19,7 @@ from pydantic import (
 from pydantic_core import ErrorDetails
 
 from scan2part_core.base.errors import FormatError, InputError, InputErrors, error_context
+from scan2part_core.base.ids import folded
 from scan2part_core.base.progress import Progress, silent
 from scan2part_core.io.text import parse_text
 from scan2part_core.store.artifacts import Store
@@ -30,7 +31,7 @@ Model = TypeVar("Model", bound=BaseModel)
 
 
 def _folded(value: Any) -> Any:
-    return value.strip().lower() if isinstance(value, str) else value
+    return folded(value) if isinstance(value, str) else value
 
 
 def _whole(value: Any) -> Any:
@@ -57,6 +58,7 @@ class SourceSettings(Section):
     shapenet: str = ""
     partnet: str = ""
     s3dis: str = ""
+    local: str = ""
     scenes: Literal["all", "present"] | Ids = "all"
     exclude: Ids = []
 

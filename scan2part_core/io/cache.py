@@ -66,6 +66,7 @@ class SourceCache:
         source: str,
         groups: Mapping[str, Mapping[str, SourceFile]],
         check: Callable[[str, bytes], None] = lambda role, data: None,
+        fix: Callable[[str], str] = fetch_again,
     ) -> tuple[dict[str, dict[str, Pinned]], list[InputError]]:
         """Digest each scan's or model's files. One with a file that is unreadable or fails `check` is left out."""
         kept = self._load(f"digests-{source}")
@@ -77,9 +78,7 @@ class SourceCache:
 
         def digest(owner: str) -> list[str] | InputError:
             try:
-                return [
-                    digest_file(file, fetch_again(owner), partial(check, role)) for role, file in groups[owner].items()
-                ]
+                return [digest_file(file, fix(owner), partial(check, role)) for role, file in groups[owner].items()]
             except InputError as fault:
                 return fault
 

@@ -1,10 +1,11 @@
 """Text and JSON from bytes."""
 
 import json
+from collections.abc import Callable, Collection
 from typing import Any
 
 from scan2part_core.base.errors import FormatError
-from scan2part_core.base.ids import is_id
+from scan2part_core.base.ids import folded, is_id
 
 
 def parse_text(data: bytes) -> str:
@@ -27,11 +28,14 @@ def parse_json(data: bytes) -> Any:
         raise FormatError(f"it is cut off or is not JSON: {error}") from None
 
 
-def parse_scan_list(data: bytes) -> list[str]:
+def parse_scan_list(data: bytes, known: Callable[[], Collection[str]] = tuple) -> list[str]:
+    """In lower case. A free-form id must be one of `known()`, since nothing else tells it from stray text."""
     lines = parse_lines(data)
-    for number, line in lines:
-        if not is_id(line):
+    free_form = [(number, line) for number, line in lines if not is_id(line)]
+    accepted = known() if free_form else ()
+    for number, line in free_form:
+        if folded(line) not in accepted:
             raise FormatError(f"line {number} is not one scan id: {line[:80]!r}")
     if not lines:
         raise FormatError("it lists no scan")
-    return sorted({line.lower() for _, line in lines})
+    return sorted({folded(line) for _, line in lines})

@@ -14,7 +14,7 @@ from scan2part_core.config.home import Home
 from scan2part_core.config.settings import Settings
 from scan2part_core.io.cache import SourceCache
 from scan2part_core.io.fetched import Fetched
-from scan2part_core.io.files import Missing, Pinned, SourceFile
+from scan2part_core.io.files import Missing, Pinned, SourceFile, fetch_again
 from scan2part_core.sources.access import how_to_get
 
 Item = TypeVar("Item")
@@ -114,6 +114,10 @@ class FileSource(Source):
         """Raise `FormatError` if a new file is plainly broken. It should cost no more than reading the file."""
         return
 
+    def fix_for(self, owner: str) -> str:
+        """What to do about a bad file of this scan or shape."""
+        return fetch_again(owner)
+
     def extra_content(self, owner: str) -> object:
         """What a build takes from this source for a scan or shape besides its files, as JSON."""
         return None
@@ -126,7 +130,7 @@ class FileSource(Source):
     def pinned(self) -> Found[dict[str, Pinned]]:
         """The files of `found`, each with its digest."""
         missing = self.missing_files()
-        pinned, unreadable = self.cache.pin(self.name, self.found.items, self.check_file)
+        pinned, unreadable = self.cache.pin(self.name, self.found.items, self.check_file, self.fix_for)
         return Found(pinned, missing + unreadable)
 
     @property

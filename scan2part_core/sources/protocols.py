@@ -88,6 +88,7 @@ class Placement:
     model_id: str | None = None
     synset: str | None = None
     anno_id: str | None = None
+    instance: int = -1  # in `Scan.instance`, if it is known
 
 
 class PlacementSource(Source):
@@ -156,6 +157,11 @@ class ShapeSource(FileSource):
     @abstractmethod
     def shape(self, annotation: Annotation) -> ShapeRef | None:
         """None if its files are missing or bad."""
+
+
+def known_scenes(sources: Sources) -> set[str]:
+    """The id of every scan that is on offer, chosen or not, in lower case."""
+    return {scene.lower() for source in sources.each(ScanSource) for scene in source.known_ids}
 
 
 def chosen_scenes(sources: Sources) -> list[str]:

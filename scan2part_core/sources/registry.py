@@ -5,6 +5,7 @@ from scan2part_core.config.home import Home
 from scan2part_core.config.settings import Settings
 from scan2part_core.io.cache import SourceCache
 from scan2part_core.sources.base import Source, Sources
+from scan2part_core.sources.local.source import Local
 from scan2part_core.sources.partnet import points as partnet_points
 from scan2part_core.sources.partnet.source import PartNet
 from scan2part_core.sources.points import PointSource
@@ -14,7 +15,7 @@ from scan2part_core.sources.scannet import points as scannet_points
 from scan2part_core.sources.scannet.source import ScanNet
 from scan2part_core.sources.shapenet.source import ShapeNet
 
-SOURCES: list[type[Source]] = [Scan2Cad, ScanNet, PartNet, ShapeNet]
+SOURCES: list[type[Source]] = [Local, Scan2Cad, ScanNet, PartNet, ShapeNet]
 """Each comes after those that it needs."""
 
 POINT_SOURCES = {

@@ -9,7 +9,16 @@ from scan2part_core.base.errors import InputError
 from scan2part_core.config.settings import SourceSettings
 from scan2part_core.io.files import Pinned
 from scan2part_core.sources.base import Sources
-from scan2part_core.sources.protocols import Placement, PlacementSource, ScanRef, ScanSource, ShapeRef, ShapeSource
+from scan2part_core.sources.protocols import (
+    Placement,
+    PlacementSource,
+    ScanRef,
+    ScanSource,
+    ShapeRef,
+    ShapeSource,
+    chosen_scenes,
+    known_scenes,
+)
 from scan2part_core.stages.stage import Context, stage
 
 LABELLED, NO_ANNOTATION, EXCLUDED, REJECTED = "labelled", "no annotation", "excluded", "rejected"
@@ -94,7 +103,9 @@ def join(sources: Sources) -> Catalog:
         dict(sorted(shapes.items())),
         {source.name: source.digests for source in sources},
         any(source.simulated for source in sources),
-        _unknown_scenes(sources) + [fault for source in sources for fault in source.faults],
+        _unknown_scenes(sources)
+        + _unknown_shapes(scans, objects)
+        + [fault for source in sources for fault in source.faults],
     )
 
 
@@ -125,18 +136,31 @@ def _chosen_scenes(sources: Sources) -> list[str]:
     owners: dict[str, ScanSource] = {}
     for source in sources.each(ScanSource):
         for scene in source.scenes:
-            if (other := owners.setdefault(scene, source)) is not source:
+            if (other := owners.setdefault(scene.lower(), source)) is not source:
                 raise InputError(source.folder, f"{other.folder} has a scan named {scene} too", "rename one of the two")
     if not owners:
         folders = " or ".join(str(source.folder) for source in sources.each(ScanSource))
         cause = "there is no scan, or [sources] scenes and exclude leave none"
         raise InputError(sources.home.settings_file, cause, f"put scans in {folders}, or change those keys")
-    return sorted(owners)
+    return sorted(chosen_scenes(sources))
+
+
+def _unknown_shapes(scans: dict[str, CatalogScan], objects: dict[str, list[CatalogObject]]) -> list[InputError]:
+    """A model with no annotation is normal. A shape that someone placed by its id should be there."""
+    fix = "correct that id, or add the shape to PartNet's folder"
+    return [
+        InputError(
+            scan.ref.file, f"shape {one.placement.anno_id!r} is placed in it, but PartNet has no such shape", fix
+        )
+        for scene, scan in scans.items()
+        for one in objects.get(scene, ())
+        if one.placement.anno_id and one.status == NO_ANNOTATION
+    ]
 
 
 def _unknown_scenes(sources: Sources) -> list[InputError]:
     settings = sources.settings.sources
-    known = {scene.lower() for source in sources.each(ScanSource) for scene in source.known_ids}
+    known = known_scenes(sources)
     fix = "correct that id, or take it off the list"
     return [
         InputError(sources.home.settings_file, f"no source has a record of {scene}, which [sources] scenes lists", fix)

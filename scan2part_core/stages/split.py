@@ -17,6 +17,7 @@ from scan2part_core.io.text import parse_scan_list
 from scan2part_core.labels.split import SPLITS, balanced_split, listed_split
 from scan2part_core.labels.taxonomy import lineage
 from scan2part_core.sources.base import Sources
+from scan2part_core.sources.protocols import known_scenes
 from scan2part_core.stages.catalog import Catalog
 from scan2part_core.stages.occurrences import Occurrences
 from scan2part_core.stages.stage import Context, stage
@@ -43,7 +44,7 @@ class SplitPlan:
         if settings.test_list:
             file = sources.home.resolve(settings.test_list)
             with error_context(file, "name a file of scan ids, one a line, as [split] test_list"):
-                test_scans = parse_scan_list(file.read_bytes())
+                test_scans = parse_scan_list(file.read_bytes(), lambda: known_scenes(sources))
         return cls(settings, test_scans, Versions(store).resolve(settings.keep) if settings.keep else "")
 
     @property
@@ -115,7 +116,7 @@ def split(
         splits.update(kept.scenes.set_index("scene").split)  # differs only if that version has a room in two splits
         _require_shares(context, kept, settings, splits, has_new_rooms=not {*rooms.values()} <= {*kept.scenes.room})
 
-    key = context.item_key(occurrences.objects.key, splits.to_dict())
+    key = context.item_key(occurrences.objects.key, splits.to_dict(), rooms)
     table = context.table("scenes", lambda: _rows(voxels, occurrences, rooms, splits.to_dict()), key)
     return Split(table, plan, placed | _room_splits(table.frame, plan))
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from scan2part_core.base.checks import check
 from scan2part_core.base.errors import InputError
+from scan2part_core.base.ids import artifact_stem
 from scan2part_core.config.settings import VoxelSettings
 from scan2part_core.stages.catalog import Catalog
 from scan2part_core.stages.fan_out import ItemCounts, fan_out
@@ -49,9 +50,9 @@ def voxels(context: Context, catalog: Catalog, part_transforms: Placed, voxel_se
         for scene, scan in catalog.scans.items()
         if scene in part_transforms.keys
     }
-    surveys = {scene: f"surveys/{scene}-{key}" for scene, key in keys.items()}
+    surveys = {scene: f"surveys/{artifact_stem(scene)}-{key}" for scene, key in keys.items()}
     stores = {
-        scene: {size_cm: f"voxels/{scene}-{size_cm}cm-{key}.zarr" for size_cm in voxel_settings.sizes_cm}
+        scene: {size_cm: f"voxels/{artifact_stem(scene)}-{size_cm}cm-{key}.zarr" for size_cm in voxel_settings.sizes_cm}
         for scene, key in keys.items()
     }
 

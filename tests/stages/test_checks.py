@@ -96,7 +96,15 @@ def no_table_in_the_test_set(home, sources):
     home.update("split", preset="scannet", test_list="test.txt")
 
 
+def a_grey_local_scan_and_a_note(home, sources):
+    tiny.write(sources / "local/notes.txt", "scanned on Monday")
+    tiny.write(sources / "local/lab.obj", tiny.obj_text(*tiny.box((0, 0, 0), (500, 500, 700))))
+    tiny.write(sources / "local/lab.json", '{"up": "+z", "unit_m": 0.001}')
+
+
 BROKEN = {
+    "local_files_used": (a_grey_local_scan_and_a_note, "notes.txt", False),
+    "local_scans_as_saved": (a_grey_local_scan_and_a_note, "lab (it has no colours", False),
     "scannet_labels_present": (no_label_files, SCENE, False),
     "sources_complete": (a_missing_scan, SCENE, True),
     "exclusions_known": (a_mistyped_exclusion, "scene0001_0", False),

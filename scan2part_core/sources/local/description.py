@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import BeforeValidator, Field, StringConstraints, model_validator
 
-from scan2part_core.base.errors import FormatError
+from scan2part_core.base.errors import FormatError, InputError, InputErrors
 from scan2part_core.config.settings import Section, Whole, validate
 from scan2part_core.io.files import SourceFile, parse_file
 from scan2part_core.io.text import parse_json
@@ -33,7 +33,7 @@ Axis = Annotated[Literal["+x", "-x", "+y", "-y", "+z", "-z"], BeforeValidator(_s
 Matrix = Annotated[list[float], Field(min_length=16, max_length=16), BeforeValidator(_flattened)]
 
 
-class Box(Section):
+class DescribedBox(Section):
     center: list[float] = Field(min_length=3, max_length=3)
     size: list[Annotated[float, Field(gt=0)]] = Field(min_length=3, max_length=3)  # along the file's x, y and z
     heading_deg: float = 0  # then rotated about the up axis
@@ -42,7 +42,7 @@ class Box(Section):
 class DescribedObject(Section):
     instance: Annotated[Whole, Field(gt=0)] | None = None
     category: Name | None = None
-    box: Box | None = None
+    box: DescribedBox | None = None
     shape: Name | None = None
     scan_from_partnet: Matrix | None = None
 
@@ -85,4 +85,8 @@ def read_description(file: SourceFile) -> Description:
             raise FormatError('it is not a JSON object, such as {"room": "lab"}')
         return keys
 
-    return validate(Description, parse_file(file, parse, "correct it, or remove it"), file.name)
+    try:
+        return validate(Description, parse_file(file, parse, "correct it, or remove it"), file.name)
+    except InputErrors as errors:
+        causes, fixes = zip(*((fault.cause, fault.fix) for fault in errors.faults[:5]), strict=True)
+        raise InputError(file.name, "; ".join(causes), "; ".join(dict.fromkeys(fixes))) from None

@@ -6,17 +6,19 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from urllib.parse import unquote
 
 from scan2part_core.base.errors import InputError, error_context
+from scan2part_core.base.ids import folded
 from scan2part_core.io.files import LooseFile, find_file
 from scan2part_core.io.scan_formats import SUFFIXES
 
-SCAN, DESCRIPTION, SIDECAR = "scan", "description", "sidecar "
+SCAN, SIDECAR = "scan", "sidecar "
 """The roles of a scan's files. A sidecar's role ends in the name by which the scan calls it."""
 
+_OTHER_FORMATS = (".e57", ".gltf", ".fbx", ".usdz", ".stl", ".off", ".dae", ".xyz", ".pts", ".ptx", ".drc", ".splat")
 _LITTER = re.compile(r"\.ds_store|\._.*|thumbs\.db|desktop\.ini|__macosx|\.git.*|\.directory", re.IGNORECASE)
 _DEEPEST = 4  # folders that are looked into, for textures
 _HEAD_BYTES = 256 << 10  # of a file, in which it names its sidecars
@@ -30,44 +32,52 @@ _LONGEST_ID_BYTES = 200
 
 @dataclass(frozen=True)
 class Listing:
-    scans: dict[str, dict[str, LooseFile]]  # by id, then by role
-    folders: dict[str, str]  # by id, for each scan that lies in a room's folder
-    faults: dict[str, InputError]  # by id, for each scan that cannot be used
-    unused: list[str]  # every other file, with the reason
+    """Each field but the last is by id."""
+
+    scans: dict[str, dict[str, LooseFile]] = field(default_factory=dict)  # then by role
+    descriptions: dict[str, LooseFile] = field(default_factory=dict)
+    folders: dict[str, str] = field(default_factory=dict)  # of the scans that lie in a room's folder
+    faults: dict[str, InputError] = field(default_factory=dict)  # of the scans that cannot be used
+    unused: list[str] = field(default_factory=list)  # every other file, with the reason
 
 
 def list_folder(folder: Path) -> Listing:
     paths = sorted(_walk(folder, PurePosixPath()))
-    by_name = {folded(str(path)): path for path in paths}
-    by_id, used = defaultdict[str, list[PurePosixPath]](list), set[PurePosixPath]()
+    by_name, by_id = {_key(str(path)): path for path in paths}, defaultdict[str, list[PurePosixPath]](list)
     for path in paths:
-        if path.suffix.lower() in SUFFIXES and len(path.parts) <= 2 and not _is_hidden(path):
-            by_id[folded(path.stem)].append(path)
-            used.add(path)
+        if path.suffix.lower() in SUFFIXES + _OTHER_FORMATS and not _is_hidden(path):
+            by_id[_key(path.stem)].append(path)
 
-    scans, folders, faults = {}, {}, {}
-    for path, *twins in by_id.values():
-        scene, roles = tidy(path.stem), {SCAN: path} | _sidecars(folder, path, by_name)
-        if description := by_name.get(folded(str(path.with_suffix(".json")))):
-            roles[DESCRIPTION] = description
-        used.update(roles.values())
+    listing, used = Listing(), set[PurePosixPath]()
+    for named_alike in by_id.values():
+        path, *twins = [path for path in named_alike if not _misfit(path)] or named_alike[:1]
+        scene, roles = _tidy(path.stem), {SCAN: path} | _sidecars(folder, path, by_name)
+        description = by_name.get(_key(description_path(str(path))))
+        used.update(roles.values(), twins, [description or path])
         try:
-            _check_name(folder, path, twins)
-            scans[scene] = {role: _file(folder / name) for role, name in roles.items()}
+            _check_scan(folder, path, twins)
+            if description:
+                listing.descriptions[scene] = _file(folder / description)
+            listing.scans[scene] = {role: _file(folder / name) for role, name in roles.items()}
         except InputError as fault:
-            faults[scene] = fault
+            listing.faults[scene] = fault
         if len(path.parts) == 2:
-            folders[scene] = tidy(path.parts[0])
-    return Listing(scans, folders, faults, [f"{tidy(str(p))} ({_why_unused(p)})" for p in paths if p not in used])
+            listing.folders[scene] = _tidy(path.parts[0])
+    listing.unused.extend(f"{_tidy(str(path))} ({_why_unused(path)})" for path in paths if path not in used)
+    return listing
 
 
-def tidy(name: str) -> str:
-    """A name as it is typed: macOS stores `ü` as two characters, and a file's name need not be valid text."""
+def description_path(scan_path: str) -> str:
+    return posixpath.splitext(scan_path)[0] + ".json"
+
+
+def _tidy(name: str) -> str:
+    """A file's name as it is typed: macOS stores `ü` as two characters, and a name need not be valid text."""
     return unicodedata.normalize("NFC", os.fsencode(name).decode(errors="replace")).strip()
 
 
-def folded(name: str) -> str:
-    return tidy(name).lower()
+def _key(name: str) -> str:
+    return folded(_tidy(name))
 
 
 def _walk(root: Path, below: PurePosixPath) -> Iterator[PurePosixPath]:
@@ -109,13 +119,15 @@ def _names_in(path: Path) -> list[str]:
         return []
 
 
-def _check_name(folder: Path, path: PurePosixPath, twins: list[PurePosixPath]) -> None:
-    scene = tidy(path.stem)
+def _check_scan(folder: Path, path: PurePosixPath, twins: list[PurePosixPath]) -> None:
+    scene = _tidy(path.stem)
+    if misfit := _misfit(path):
+        raise InputError(folder / path, misfit[0], f'{misfit[1]}, or add "{scene}" to [sources] exclude')
     if twins:
         cause = f"{folder / twins[0]} has the same id, {scene!r}, whatever its folder, format and letter case"
         raise InputError(folder / path, cause, "rename or remove one of the two")
     if any(unicodedata.category(letter) == "Cc" or letter == "\ufffd" for letter in scene) or not scene:
-        raise InputError(tidy(str(folder / path)), "its name is blank or is not plain UTF-8 text", "rename it")
+        raise InputError(_tidy(str(folder / path)), "its name is blank or is not plain UTF-8 text", "rename it")
     if len(scene.encode()) > _LONGEST_ID_BYTES:
         raise InputError(folder / path, f"its name is past the limit of {_LONGEST_ID_BYTES} bytes", "rename it")
 
@@ -126,11 +138,20 @@ def _file(path: Path) -> LooseFile:
     return file
 
 
+def _misfit(path: PurePosixPath) -> tuple[str, str] | None:
+    """Why a scan cannot be read where and as it is, and the fix."""
+    if path.suffix.lower() not in SUFFIXES:
+        return f"{path.suffix} files are not read", f"export it as one of {', '.join(SUFFIXES)}"
+    if len(path.parts) > 2:
+        return "it lies more than one folder deep", f"move it up, to {path.parts[0]}/{path.name}"
+    return None
+
+
 def _why_unused(path: PurePosixPath) -> str:
     if _is_hidden(path):
         return "hidden"
-    if path.suffix.lower() in SUFFIXES:
-        return "more than one folder deep"
+    if path.suffix.lower() in SUFFIXES + _OTHER_FORMATS:
+        return "another file with this name is read"
     if path.suffix.lower() == ".json":
         return "no scan beside it has this name"
-    return "not a format that is read, and no scan names it"
+    return "not a scan, and no scan names it"
