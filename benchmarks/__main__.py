@@ -31,6 +31,7 @@ RUNS = {
     "scoring": ["{python} -m benchmarks.scoring"],
     "iam-speed": ["{python} benchmarks/iam_speed.py"],
     "training": [ONE_THREAD + " {python} benchmarks/training.py"],
+    "loader": [ONE_THREAD + " {python} -m benchmarks.training_loader {samples}"],
     "busy": ["{python} -m benchmarks.training_busy {scratch}"],
     "minkowski": [
         ONE_THREAD + " tests/parity/run --quiet --capture=no",

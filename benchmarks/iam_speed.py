@@ -4,9 +4,11 @@ It runs from a checkout with only torch, Numba, NumPy and, on a GPU, Triton. On 
 """
 
 import argparse
+import itertools
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 sys.path.extend(str(Path(__file__).parents[1] / folder) for folder in ("", "training"))
@@ -15,10 +17,10 @@ import numpy as np
 import torch
 
 from scan2part_training.engines.point_operators import Operators, open_operators
-from scan2part_training.loop.graphs import make_step
+from scan2part_training.loop.graphs import GraphStep, make_step
 from scan2part_training.loop.step import Step, adam
 from scan2part_training.networks.iam import Network
-from scan2part_training.networks.pointnet import SHAPES
+from scan2part_training.networks.pointnet import SHAPES, Shape
 from scan2part_training.points.blocks import Blocks
 from scan2part_training.points.inference import BlockPredictor
 from scan2part_training.points.task import InstanceTask, Room, TrainConfig
@@ -52,31 +54,38 @@ def milliseconds(run: Callable[[], object]) -> float:
     return 1e3 * float(np.median(times[3 if GPU else 1 :]))
 
 
+def new_task(operators: Operators, batch: int, shape: Shape = SHAPES["pointnet2"]) -> InstanceTask:
+    torch.manual_seed(0)
+    network = Network(shape, CLASSES, operators, context=True, geometry=True)
+    return InstanceTask(network.to(DEVICE), [room(np.random.default_rng(0))], TrainConfig(4 * shape.centres[0], batch))
+
+
+def steps_ms(size: int, shape: Shape = SHAPES["pointnet2"]) -> Iterator[tuple[str, float]]:
+    """With our operators, and then with plain ones."""
+    ours, plain = new_task(open_operators("auto", DEVICE), size, shape), new_task(Operators(), size, shape)
+    batch = next(ours.epoch(np.random.default_rng(0))[1])
+    steps = {ours.model.operators.name: make_step(ours, 0), "plain operators": Step(plain, adam(plain, 0))}
+    if GPU:
+        graphed = new_task(Operators(), size, shape)
+        steps["plain operators in a CUDA graph"] = GraphStep(graphed, adam(graphed, 0))
+    for name, step in steps.items():
+        yield name, milliseconds(partial(step, batch, 1e-3))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--batch", type=int, default=16 if GPU else 4)
     size, rng = parser.parse_args().batch, np.random.default_rng(0)
     torch.set_num_threads(1)
-    scene, ours = room(rng), open_operators("auto", DEVICE)
     print(torch.cuda.get_device_name() if GPU else "one core", f"with torch {torch.__version__}")
+    for name, ms in steps_ms(size):
+        print(f"A step of {size} blocks of {POINTS:,} points, with {name}: {ms:,.1f} ms", flush=True)
 
-    def new_task(operators: Operators) -> InstanceTask:
-        torch.manual_seed(0)
-        network = Network(SHAPES["pointnet2"], CLASSES, operators, context=True, geometry=True)
-        return InstanceTask(network.to(DEVICE), [scene], TrainConfig(POINTS, size))
-
-    task, plain = new_task(ours), new_task(Operators())
-    batch, step = next(task.epoch(rng)[1]), make_step(task, 0)
-    peers = {"plain operators": Step(plain, adam(plain, 0))}
-    if GPU:
-        peers["plain operators in a CUDA graph"] = make_step(new_task(Operators()), 0)
-    ours_ms = milliseconds(lambda: step(batch, 1e-3))
-    print(f"A step of {size} blocks of {POINTS:,} points, with {ours.name}: {ours_ms:,.1f} ms")
-    for name, peer in peers.items():
-        peer_ms = milliseconds(lambda peer=peer: peer(batch, 1e-3))
-        print(f"  with {name}: {peer_ms:,.1f} ms, {peer_ms / ours_ms:.1f} times as long")
-
-    for _ in range(100 * GPU):  # clustering takes as long as the embedding is vague
+    task = new_task(open_operators("auto", DEVICE), size)
+    step, [scene] = make_step(task, 0), task.rooms
+    for batch in itertools.islice(task.epoch(rng)[1], 4):
+        step(batch, 1e-3)
+    for _ in range(100 if GPU else 0):  # clustering takes as long as the embedding is vague
         for batch in task.epoch(rng)[1]:
             step(batch, 1e-3)
     label = BlockPredictor(task.model.eval(), POINTS, size, 0.6, [0] * CLASSES)

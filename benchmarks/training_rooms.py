@@ -6,11 +6,10 @@ from scan2part_training.data.cache import SampleCache
 from scan2part_training.data.sample import Sample
 from scan2part_training.data.tree import Tree
 
-CLASSES = (4, 7, 7)
-OWNER = np.array([0, 0, 1, 1, 2, 2, 3])  # floor and wall; top and leg; seat and back; cabinet
+# As many classes as the paper's, and the background. The boxes' seven parts lie on every eleventh branch.
 TREE = Tree(
-    {str(level): [f"class {label}" for label in range(count)] for level, count in enumerate(CLASSES, 1)},
-    [(owner, part, part) for part, owner in enumerate(OWNER.tolist())],
+    {level: [f"class {label}" for label in range(count)] for level, count in zip("123", (14, 37, 80), strict=True)},
+    [(fine * 37 // 80 * 14 // 37, fine * 37 // 80, fine) for fine in range(80)],
 )
 
 
@@ -38,8 +37,8 @@ def room(seed, size_cm):
     rng, size_m = np.random.default_rng(seed), size_cm / 100
     boxes, angle = list(_boxes(rng)), rng.uniform(0, np.pi / 2)
     grid_from_room = np.array([[np.cos(angle), -np.sin(angle), 0], [np.sin(angle), np.cos(angle), 0], [0, 0, 1]])
-    coords, distances, parts = [], [], []
-    for part, low, high in boxes:
+    coords, distances, numbers = [], [], []
+    for number, (_, low, high) in enumerate(boxes):
         middle, half = np.add(low, high) / 2, np.subtract(high, low) / 2
         centre, reach = grid_from_room @ middle / size_m, np.abs(grid_from_room) @ half / size_m + 2
         cells = np.mgrid[tuple(map(slice, (centre - reach).astype(int), (centre + reach).astype(int)))].reshape(3, -1).T
@@ -48,14 +47,12 @@ def room(seed, size_cm):
         near = np.abs(distance) < size_m
         coords.append(cells[near])
         distances.append(distance[near])
-        parts.append(np.full(near.sum(), part))
+        numbers.append(np.full(near.sum(), number))
     coords, first = np.unique(np.concatenate(coords), axis=0, return_index=True)
-    part = np.concatenate(parts)[first]
+    box = np.concatenate(numbers)[first]
     features = np.column_stack([5 * np.concatenate(distances)[first], rng.normal(0, 0.1, (len(first), 3))])
-    labels = np.column_stack([OWNER[part], part, part])
-    return Sample(
-        coords.astype(np.int32), features.astype(np.float32), labels.astype(np.int16), np.full_like(labels, -1)
-    )
+    labels = np.array([TREE.branches[11 * part] for part, _, _ in boxes], np.int16)[box]
+    return Sample(coords.astype(np.int32), features.astype(np.float32), labels, np.int32(box)[:, None].repeat(3, 1))
 
 
 def rooms_of(voxels, size_cm):
