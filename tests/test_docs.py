@@ -10,7 +10,8 @@ import click
 import pytest
 
 from scan2part_core.config.home import Home
-from scan2part_core.config.settings import Section, Settings
+from scan2part_core.config.section import Section
+from scan2part_core.config.settings import Settings
 from scan2part_core.simulate import simulate
 from scan2part_core.store.tables import SCHEMAS
 from scan2part_pipelines.cli import main

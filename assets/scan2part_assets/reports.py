@@ -58,7 +58,9 @@ def report(build: Build, stage: Stage, asset: str) -> Metadata:
 
 def _settings(build: Build, section: str) -> Metadata:
     values = build.settings.model_dump(mode="json")[section]
-    return (values if isinstance(values, dict) else {section: values}) | {"file": build.home.settings_file}
+    return (values if isinstance(values, dict) else {section: dg.MetadataValue.json(values)}) | {
+        "file": build.home.settings_file
+    }
 
 
 def _source(source: Source) -> Metadata:
@@ -137,16 +139,16 @@ def _occurrences(build: Build, asset: str) -> Metadata:
 
 
 def _taxonomy(build: Build, asset: str) -> Metadata:
-    counts = node_counts(build.result(occurrences).voxels_by_path())
+    counts = node_counts(build.result(taxonomy).class_map.apply_to_counts(build.result(occurrences).voxels_by_path()))
     levels = {f"level {level}": build.result(taxonomy).classes(level) for level in LEVELS}
     categories = pd.DataFrame({"voxels": {node: count for node, count in counts.most_common() if "/" not in node}})
-    threshold = build.settings.taxonomy.threshold
+    threshold = build.result("taxonomy_settings").recorded.threshold
     return {
         **{f"classes at {level}": len(classes) for level, classes in levels.items()},
         "classes": dg.MetadataValue.json(levels),
         "categories": chart(
             build.home,
-            [build.key(occurrences.name), threshold],
+            [categories.to_dict(), threshold],
             lambda: bars(categories, "voxels at 5 cm", [threshold]),
         ),
     }

@@ -11,7 +11,8 @@ from typing import Any
 from scan2part_core.base.errors import InputError, Scan2PartError, error_context
 from scan2part_core.base.output import write_whole
 from scan2part_core.config.identity import identify
-from scan2part_core.config.settings import Settings, SourceSettings, StoreSettings, parse_toml, validate
+from scan2part_core.config.section import parse_toml, validate
+from scan2part_core.config.settings import Settings, SourceSettings, StoreSettings
 from scan2part_core.io.text import parse_text
 from scan2part_core.store.artifacts import Identity, Store
 from scan2part_core.store.homes import Homes

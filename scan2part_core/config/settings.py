@@ -1,54 +1,41 @@
 """The contents of `scan2part.toml`. Every key has a default, and an unknown key is an error."""
 
-import difflib
 import re
-import tomllib
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
     Field,
-    ValidationError,
     field_validator,
     model_validator,
 )
-from pydantic_core import ErrorDetails
 
-from scan2part_core.base.errors import FormatError, InputError, InputErrors, error_context
 from scan2part_core.base.ids import folded
 from scan2part_core.base.progress import Progress, silent
-from scan2part_core.io.text import parse_text
+from scan2part_core.config.corrections import Correction
+from scan2part_core.config.section import AnyCase, Ids, Section, Whole, any_case, validate
 from scan2part_core.store.artifacts import Store
 
 if TYPE_CHECKING:
     from scan2part_core.base.executor import Executor
 
-Model = TypeVar("Model", bound=BaseModel)
+
+def _part_path(path: str) -> str:
+    if not all(steps := [step.strip() for step in path.strip().strip("/").split("/")]):
+        raise ValueError('it should be a path such as "Chair/chair_base"')
+    return "/".join(steps)
 
 
-def _folded(value: Any) -> Any:
-    return folded(value) if isinstance(value, str) else value
+def _not_latest(version: str) -> str:
+    if folded(version) == "latest":
+        raise ValueError("keep needs an id or a tag, since the latest version changes with every build")
+    return version
 
 
-def _whole(value: Any) -> Any:
-    return int(value) if isinstance(value, float) and value.is_integer() else value
-
-
-AnyCase = BeforeValidator(_folded)
-Whole = Annotated[int, BeforeValidator(_whole)]
-Ids = Annotated[list[Annotated[str, AnyCase]], AfterValidator(lambda ids: sorted(set(ids)))]
-
-
-class SettingError(InputError):
-    section = ""  # such as `taxonomy` or `experiments.NAME`
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False, defer_build=True)
+PartPath = Annotated[str, AfterValidator(_part_path)]
+PartPaths = Annotated[list[PartPath], AfterValidator(lambda paths: sorted(set(paths)))]
+KeptVersion = Annotated[str, AfterValidator(_not_latest)]
 
 
 class SourceSettings(Section):
@@ -66,9 +53,9 @@ class SourceSettings(Section):
     @classmethod
     def _names_scans(cls, value: Any) -> Any:
         is_list = isinstance(value, list) and value and all(isinstance(scene, str) for scene in value)
-        if not is_list and _folded(value) not in ("all", "present"):
+        if not is_list and any_case(value) not in ("all", "present"):
             raise ValueError('it should be "all", "present" or a list such as ["scene0470_00"]')
-        return _folded(value)
+        return any_case(value)
 
     def selects(self, scene: str) -> bool:
         """Do `scenes` and `exclude` leave this scan?"""
@@ -94,13 +81,23 @@ class VoxelSettings(Section):
 class TaxonomySettings(Section):
     threshold: Whole = Field(default=1800, ge=0)
     preset: Annotated[Literal["pruned", "paper"], AnyCase] = "pruned"
+    drop: PartPaths = []
+    merge: PartPaths = []
+    rename: dict[PartPath, PartPath] = {}
+    keep: KeptVersion = ""
+
+    @model_validator(mode="after")
+    def _agrees(self) -> Self:
+        if self.preset == "paper" and (self.drop or self.merge or self.rename):
+            raise ValueError("the paper's classes are fixed, so they take no drop, merge or rename")
+        return self
 
 
 class SplitSettings(Section):
     test: float = Field(default=0.20, ge=0, lt=1)
     val: float = Field(default=0.05, ge=0, lt=1)
     seed: Whole = Field(default=0, ge=0)
-    keep: str = ""
+    keep: KeptVersion = ""
     preset: Annotated[Literal["balanced", "scannet", "authors"], AnyCase] = "balanced"
     test_list: str = ""
 
@@ -113,8 +110,6 @@ class SplitSettings(Section):
             raise ValueError(f"{chosen} needs test_list, the file that lists its test scans")
         if self.preset == "balanced" and self.test_list:
             raise ValueError('test_list needs preset = "scannet" or "authors"')
-        if _folded(self.keep) == "latest":
-            raise ValueError("keep needs an id or a tag, since the latest version changes with every build")
         if self.preset != "balanced" and self.keep:
             raise ValueError("keep and a fixed list of test scans exclude each other")
         return self
@@ -167,6 +162,7 @@ class Settings(Section):
     voxels: VoxelSettings = Field(default_factory=VoxelSettings)
     taxonomy: TaxonomySettings = Field(default_factory=TaxonomySettings)
     split: SplitSettings = Field(default_factory=SplitSettings)
+    corrections: list[Correction] = []
     store: StoreSettings = Field(default_factory=StoreSettings)
     compute: ComputeSettings = Field(default_factory=ComputeSettings)
     schedule: ScheduleSettings = Field(default_factory=ScheduleSettings)
@@ -176,7 +172,7 @@ class Settings(Section):
     @model_validator(mode="before")
     @classmethod
     def _apply_protocol(cls, tables: Any) -> Any:
-        if not isinstance(tables, dict) or _folded(tables.get("protocol")) != "paper":
+        if not isinstance(tables, dict) or any_case(tables.get("protocol")) != "paper":
             return tables
         given = {section: tables.get(section, {}) for section in PAPER_PROTOCOL}
         return tables | {
@@ -186,60 +182,5 @@ class Settings(Section):
     def overridden(self, changes: Mapping[str, Mapping[str, Any]]) -> "Settings":
         """These settings with some keys of some sections replaced, even those that the protocol has set."""
         sections = self.model_dump(exclude={"protocol"})
-        merged = {section: {**keys, **changes.get(section, {})} for section, keys in sections.items()}
+        merged = sections | {section: {**sections[section], **keys} for section, keys in changes.items()}
         return validate(Settings, merged, "the run's overrides").model_copy(update={"protocol": self.protocol})
-
-
-def parse_toml(data: bytes, file: object) -> dict[str, Any]:
-    with error_context(file, "save it as UTF-8"):
-        text = parse_text(data)
-    with error_context(file, "correct that line; text needs quotes, and a Windows path needs 'single' ones"):
-        try:
-            return tomllib.loads(text)
-        except (ValueError, RecursionError) as error:
-            raise FormatError(f"it is not valid TOML: {error}") from None
-
-
-def validate(model: type[Model], data: object, file: object, table: str = "") -> Model:
-    """`data` as a `model`, or `InputErrors` for every wrong key. `table` is where `data` stands in the file."""
-    try:
-        return model.model_validate(data)
-    except ValidationError as error:
-        raise InputErrors(_fault(model, problem, file, table) for problem in error.errors()) from None
-
-
-def _fault(model: type[BaseModel], problem: ErrorDetails, file: object, table: str) -> SettingError:
-    fault = SettingError(file, *_explain(model, problem, table))
-    fault.section = table or str(next(iter(problem["loc"]), ""))
-    return fault
-
-
-def _explain(model: type[BaseModel], problem: ErrorDetails, table: str) -> tuple[str, str]:
-    """The cause and the fix of one problem."""
-    *sections, key = [step for step in problem["loc"] if isinstance(step, str)] or [""]
-    where = _place([table, *sections], key)
-    if problem["type"] != "extra_forbidden":
-        reason = problem["msg"].removeprefix("Value error, ").replace("Input", "it", 1)
-        value = "" if isinstance(problem["input"], dict) else f" is {problem['input']!r}, but"
-        return f"{where}{value or ':'} {reason}", "correct it, or delete it to take the default"
-    known = _keys(model)
-    siblings = {name: path for path, name in known if path == sections}
-    elsewhere = {name: path for path, name in known}
-    for choices, cutoff in (siblings, 0.75), (elsewhere, 0.75), (siblings, 0.55):
-        for nearest in difflib.get_close_matches(key.lower(), choices, 1, cutoff):
-            return f"{where} is not a setting", f"did you mean {_place([table, *choices[nearest]], nearest)}?"
-    return f"{where} is not a setting", f"delete it, or use one of {', '.join(siblings)}"
-
-
-def _keys(model: type[BaseModel]) -> list[tuple[list[str], str]]:
-    """Every key of a model and of the models in it, each with the sections that lead to it."""
-    keys: list[tuple[list[str], str]] = []
-    for name, field in model.model_fields.items():
-        keys.append(([], name))
-        if isinstance(field.annotation, type) and issubclass(field.annotation, BaseModel):
-            keys += [([name, *path], key) for path, key in _keys(field.annotation)]
-    return keys
-
-
-def _place(sections: list[str], key: str) -> str:
-    return ".".join(filter(None, [*sections, key]))

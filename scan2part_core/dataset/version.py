@@ -16,8 +16,8 @@ from scan2part_core.labels.labelled import LabelledVoxels
 from scan2part_core.labels.taxonomy import Taxonomy
 from scan2part_core.store.artifacts import Store
 from scan2part_core.store.shapes import place_shapes
-from scan2part_core.store.tables import Table
-from scan2part_core.store.versions import Versions
+from scan2part_core.store.tables import SCHEMAS, Table
+from scan2part_core.store.versions import Manifest, Versions
 from scan2part_core.store.voxels import Box, read_voxels
 
 
@@ -30,9 +30,9 @@ def open_dataset(home: str | os.PathLike[str] | Home | None = None, version: str
 class Dataset:
     """One immutable version. Tables are read when first used; docs/dataset.md lists their columns."""
 
-    def __init__(self, store: Store, version: str) -> None:
+    def __init__(self, store: Store, version: str, manifest: Manifest | None = None) -> None:
         self.store, self.version = store, version
-        self.manifest = Versions(store).manifest(version)
+        self.manifest = manifest or Versions(store).manifest(version)
         self.taxonomy = Taxonomy(**self.manifest.taxonomy)
 
     def __repr__(self) -> str:
@@ -84,6 +84,22 @@ class Dataset:
     @cached_property
     def sources(self) -> pd.DataFrame:
         return self.table("sources").frame
+
+    @cached_property
+    def corrections(self) -> pd.DataFrame:
+        stored = "corrections" in self.manifest.tables
+        return self.table("corrections").frame if stored else SCHEMAS["corrections"].empty_table().to_pandas()
+
+    @cached_property
+    def warnings(self) -> list[str]:
+        """The checks that failed, without blocking, when it was last built."""
+        publication = Versions(self.store).last_build(self.version)
+        return publication.warnings if publication else []
+
+    def correction_records(self) -> list[dict[str, Any]]:
+        """Each correction as it was written in the settings."""
+        rows = self.table("corrections").arrow.to_pylist() if "corrections" in self.manifest.tables else []
+        return [{key: value for key, value in row.items() if value is not None and value is not False} for row in rows]
 
     def table(self, kind: str) -> Table:
         return Table(self.store, kind, self.store.require(self.manifest.tables[kind]))

@@ -71,7 +71,9 @@ def tree(dataset: Dataset) -> list[Node]:
     taxonomy, roots = dataset.taxonomy, list[Node]()
     above: list[Node] = []
     for level, nodes in enumerate(taxonomy.to_json()["levels"], 1):
-        spread = class_spread(dataset.scenes, dataset.occurrences, Taxonomy([nodes], taxonomy.column))
+        spread = class_spread(
+            dataset.scenes, dataset.occurrences, Taxonomy([nodes], taxonomy.column, vars(taxonomy.class_map))
+        )
         colours, here = hex_colours(class_colours(len(spread))), []
         for (name, row), colour, number in zip(spread.iterrows(), colours, taxonomy.parents(level), strict=True):
             parent = above[number] if number >= 0 else None

@@ -170,4 +170,10 @@ def chosen_scenes(sources: Sources) -> list[str]:
 
 def all_placements(sources: Sources) -> list[Placement]:
     scans = (objects for source in sources.each(PlacementSource) for objects in source.placements.values())
-    return [placement for objects in scans for placement in objects]
+    return [placement for objects in scans for placement in objects] + replacement_shapes(sources)
+
+
+def replacement_shapes(sources: Sources) -> list[Placement]:
+    """The shapes that corrections name. Their poses follow from the objects that they replace."""
+    named = (one for one in sources.settings.corrections if one.shape and sources.settings.sources.selects(one.scene))
+    return [Placement(one.object, "user", np.eye(4), anno_id=one.shape) for one in named]

@@ -7,6 +7,7 @@ and settings.
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack
+from functools import partial
 from typing import Any, Self, overload
 
 from scan2part_core.base.checks import Check, Finding
@@ -14,7 +15,7 @@ from scan2part_core.base.digest import digest_values
 from scan2part_core.base.errors import InputError, InputErrors, Scan2PartError
 from scan2part_core.base.progress import Progress, silent
 from scan2part_core.config.home import Home
-from scan2part_core.config.settings import SettingError
+from scan2part_core.config.section import SettingError
 from scan2part_core.sources.registry import open_sources
 from scan2part_core.stages.dag import build_stages
 from scan2part_core.stages.dataset import Published, dataset
@@ -89,7 +90,16 @@ class Build:
             key = digest_values(
                 stage.name, stage.revision, [(self.key(name), self.stages[name].revision) for name in stage.inputs]
             )
-            context = Context(stage, key, self.request, self.sources, self.store, self._executor, self._tables)
+            context = Context(
+                stage,
+                key,
+                self.request,
+                self.sources,
+                self.store,
+                self._executor,
+                self._tables,
+                partial(self._warnings, stage),
+            )
             self._contexts[stage.name] = context
             if not stage.downloads:
                 self._probe(stage)  # first, so that a change during the stage is seen as one afterwards
@@ -130,6 +140,14 @@ class Build:
         for name in names:
             visit(name)
         return found
+
+    def _warnings(self, stage: Stage, draft: object) -> list[str]:
+        self.results[stage.name] = draft
+        try:
+            findings = [self.finding(name, check) for name in self.results for check in self.stages[name].checks]
+        finally:
+            del self.results[stage.name]
+        return [str(finding) for finding in findings if not finding.passed]
 
     def _probe(self, stage: Stage) -> str:
         if stage.probe and stage.name not in self.probes:

@@ -18,10 +18,11 @@ from scan2part_core.sources.protocols import (
     ShapeSource,
     chosen_scenes,
     known_scenes,
+    replacement_shapes,
 )
 from scan2part_core.stages.stage import Context, stage
 
-LABELLED, NO_ANNOTATION, EXCLUDED, REJECTED = "labelled", "no annotation", "excluded", "rejected"
+LABELLED, NO_ANNOTATION, EXCLUDED, REJECTED, DROPPED = "labelled", "no annotation", "excluded", "rejected", "dropped"
 
 
 class CatalogScan(NamedTuple):
@@ -96,6 +97,10 @@ def join(sources: Sources) -> Catalog:
         for scene in source.unsound_scenes:
             objects.pop(scene, None)
         _add_objects(sources, source, objects, shapes)
+    for library in sources.each(ShapeSource):
+        for annotation in filter(None, map(library.annotation, replacement_shapes(sources))):
+            if annotation.anno_id not in shapes and (ref := library.shape(annotation)):
+                shapes[annotation.anno_id] = CatalogShape(ref, None, digest_values(library.revision, ref.digest, None))
     return Catalog(
         scenes,
         dict(sorted(scans.items())),

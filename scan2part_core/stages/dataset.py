@@ -17,6 +17,7 @@ from scan2part_core.labels.taxonomy import Taxonomy
 from scan2part_core.stages.catalog import Catalog
 from scan2part_core.stages.split import Split
 from scan2part_core.stages.stage import Context, stage
+from scan2part_core.stages.taxonomy import TaxonomyPlan
 from scan2part_core.store.room_splits import RoomSplits
 from scan2part_core.store.versions import Manifest, Publication
 
@@ -67,10 +68,14 @@ def classes_in_every_set(published: Published) -> list[str]:
     checks=[furniture_labelled, classes_balanced, classes_in_every_set],
     kinds=["zarr", "parquet"],
 )
-def dataset(context: Context, catalog: Catalog, taxonomy: Taxonomy, split: Split) -> Published:
+def dataset(
+    context: Context, catalog: Catalog, taxonomy: Taxonomy, split: Split, taxonomy_settings: TaxonomyPlan
+) -> Published:
     """An immutable version: a manifest of the artifacts above, published if no check blocks it."""
     request, plan = context.request, split.plan
-    settings = context.sources.settings.model_copy(update={"split": plan.recorded})
+    settings = context.sources.settings.model_copy(
+        update={"split": plan.recorded, "taxonomy": taxonomy_settings.recorded}
+    )
     manifest = Manifest(
         settings=_shaping(settings, exclude_defaults=False),
         sources={source: digest_values(digests) for source, digests in catalog.digests.items()},
@@ -84,8 +89,9 @@ def dataset(context: Context, catalog: Catalog, taxonomy: Taxonomy, split: Split
         RoomSplits(context.store, plan.rules_key).write(split.rooms)
     home = str(context.sources.home.path)
     publication = Publication(version, code_revision(), home, request.run_id, dict(request.overrides))
-    new = context.versions.publish(manifest, publication)
-    return Published(Dataset(context.store, version), publication, new)
+    draft = Published(Dataset(context.store, version, manifest), publication, new=False)
+    publication = replace(publication, warnings=context.warnings(draft))
+    return Published(draft.dataset, publication, context.versions.publish(manifest, publication))
 
 
 def _shaping(settings: Settings, *, exclude_defaults: bool) -> dict[str, Any]:

@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from scan2part_core.config.corrections import Correction
 from scan2part_core.stages.catalog import LABELLED, REJECTED, Catalog, CatalogObject
+from scan2part_core.stages.corrections import Outcome, by_scene, correct
 from scan2part_core.stages.shape_alignments import Shapes
 from scan2part_core.stages.stage import Context, stage
 from scan2part_core.stages.voxelize_scan import PlacedShape
@@ -24,21 +26,32 @@ class Placed:
 
 
 @stage(kinds=["parquet"])
-def part_transforms(context: Context, catalog: Catalog, shape_alignments: Shapes) -> Placed:
+def part_transforms(
+    context: Context, catalog: Catalog, shape_alignments: Shapes, correction_settings: list[Correction]
+) -> Placed:
     """Every placed part, with its scan, object, model, annotation, path and `scan_from_partnet`."""
     objects, shapes, keys = {}, {}, {}
+    corrections = by_scene(context, catalog, correction_settings)
     for scene, listed in catalog.objects.items():
         if all(one.anno_id in shape_alignments.records for one in listed if one.status == LABELLED):
             outcomes = [_place(one, shape_alignments) for one in listed]
+            outcomes = correct(context, catalog, shape_alignments, outcomes, corrections.get(scene, []))
             objects[scene] = [one for one, _ in outcomes]
             shapes[scene] = [shape for _, shape in outcomes if shape]
             keys[scene] = context.item_key(
                 [(one.object, one.key, shape.shape.name) for one, shape in outcomes if shape]
             )
+    if corrections:
+        rows = [
+            one.model_dump(exclude_defaults=True) | {"scene": scene, "drop": one.drop}
+            for scene, listed in sorted(corrections.items())
+            for one in listed
+        ]
+        context.table("corrections", lambda: rows, context.item_key(rows))
     return Placed(objects, shapes, keys, context.table("parts", lambda: _rows(objects, shapes), context.item_key(keys)))
 
 
-def _place(one: CatalogObject, shapes: Shapes) -> tuple[CatalogObject, PlacedShape | None]:
+def _place(one: CatalogObject, shapes: Shapes) -> Outcome:
     if one.status != LABELLED or not one.anno_id:
         return one, None
     record, pose = shapes.records[one.anno_id], one.placement.scan_from_object

@@ -7,9 +7,11 @@ must raise the revision of the stage that reads it.
 from typing import Any
 
 from scan2part_core.base.digest import digest_values
-from scan2part_core.config.settings import Section
+from scan2part_core.config.section import Section
+from scan2part_core.stages.corrections import correction_settings
 from scan2part_core.stages.split import split_settings
 from scan2part_core.stages.stage import Stage
+from scan2part_core.stages.taxonomy import taxonomy_settings
 
 
 def _section_stage(name: str, section: str, about: str) -> Stage[Any]:
@@ -27,8 +29,9 @@ def _section_stage(name: str, section: str, about: str) -> Stage[Any]:
 
 SETTINGS_STAGES: dict[str, Stage] = {
     "sources": _section_stage("source_settings", "sources", "where the sources are, and which scans to build"),
+    "corrections": correction_settings,
     "voxels": _section_stage("voxel_settings", "voxels", "the sizes, and how labels are transferred"),
-    "taxonomy": _section_stage("taxonomy_settings", "taxonomy", "which parts make a class"),
+    "taxonomy": taxonomy_settings,
     "split": split_settings,
 }
 """By section."""

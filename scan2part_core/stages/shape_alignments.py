@@ -91,7 +91,7 @@ def shape_alignments(context: Context, catalog: Catalog) -> Shapes:
         return ShapeTask(context.store, names[anno_id], catalog.shapes[anno_id].ref, catalog.shapes[anno_id].model)
 
     wanted = {anno_id: [name] for anno_id, name in names.items()}
-    made = fan_out(context, "Aligning shapes", wanted, plan, align_shape, batch=32, skipped=len(placed) - len(names))
+    made = fan_out(context, "Aligning shapes", wanted, plan, align_shape, batch=32, skipped=len(placed - set(names)))
     records = {anno_id: made.records[names[anno_id]] for anno_id in made.sound}
     rows = (
         catalog.shapes[anno_id].ref.annotation._asdict() | record.meta | {"artifact": record.name}

@@ -77,6 +77,7 @@ class Context:
     store: Store
     executor: Executor
     tables: dict[str, Table]  # all that this build has made so far, by kind; a version holds them all
+    warnings: Callable[[Any], list[str]]  # runs every check, with this draft as the stage's result
 
     @property
     def versions(self) -> Versions:

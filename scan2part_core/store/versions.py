@@ -40,6 +40,7 @@ class Publication:
     run_id: str = ""  # Dagster's
     overrides: dict[str, Any] = field(default_factory=dict)  # where this run departed from the saved settings
     fingerprints: dict[str, str] = field(default_factory=dict)  # only format 1 has any
+    warnings: list[str] = field(default_factory=list)  # the checks that failed without blocking
     time: str = field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="seconds"))
 
 
@@ -85,6 +86,10 @@ class Versions:
         if not (record := self._manifest_record(version)):
             raise Damaged(self.store.locate(f"versions/{version}.json"), "this record is missing or corrupt")
         return Manifest(**record.meta)
+
+    def last_build(self, version: str) -> Publication | None:
+        publications = map(self.publication, reversed(self.log()))
+        return next((one for one in publications if one and one.version == version), None)
 
     def history(self) -> list[Publication]:
         """The builds of all homes, oldest first."""

@@ -31,6 +31,7 @@ class Diff:
     settings: dict[str, tuple[Any, Any]]  # by `section.key`
     sources: dict[str, Changes]  # scans or models, by source
     classes: dict[int, Changes]  # by level
+    corrections: Changes  # each with its reason
     scans: Changes  # changed: its voxels are made from other inputs
     moved: dict[str, tuple[str, str]]  # the old and new split, by scan
 
@@ -40,6 +41,7 @@ class Diff:
             "Settings": [f"{key}: {before} -> {after}" for key, (before, after) in self.settings.items()],
             **{f"Source {source}": changes.lines() for source, changes in self.sources.items()},
             **{f"Classes at level {level}": changes.lines() for level, changes in self.classes.items()},
+            "Corrections": self.corrections.lines(),
             "Scans": self.scans.lines(),
             "Moved between splits": [f"{scene}: {before} -> {after}" for scene, (before, after) in self.moved.items()],
         }
@@ -63,15 +65,25 @@ def diff(old: Dataset, new: Dataset) -> Diff:
         settings=_differing(*map(_settings, both)),
         sources={source: changes for source, changes in sources.items() if changes},
         classes={level: changes for level, changes in classes.items() if changes},
+        corrections=_changes(*(dict.fromkeys(_corrections(side)) for side in both)),
         scans=_changes(*(dict(zip(side.stores.scene, side.stores.survey, strict=True)) for side in both)),
         moved=_differing(*(dict(zip(side.scenes.scene, side.scenes.split, strict=True)) for side in both)),
     )
 
 
 def _settings(dataset: Dataset) -> dict[str, Any]:
-    return {
-        f"{section}.{key}": value for section, keys in dataset.manifest.settings.items() for key, value in keys.items()
-    }
+    """A key that a version does not hold has its default."""
+    sections = dataset.settings.model_dump(mode="json", include=set(dataset.manifest.settings))
+    return {f"{section}.{key}": value for section, keys in sections.items() for key, value in keys.items()}
+
+
+def _corrections(dataset: Dataset) -> list[str]:
+    lines = []
+    for row in dataset.correction_records():
+        scene, number, reason = (row.pop(key) for key in ("scene", "object", "reason"))
+        changes = ", ".join(key if value is True else f"{key} = {value}" for key, value in row.items())
+        lines.append(f"{scene} object {number}: {changes} ({reason})")
+    return lines
 
 
 def _digests(dataset: Dataset, source: str) -> dict[str, str]:

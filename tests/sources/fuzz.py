@@ -25,7 +25,8 @@ from pathlib import Path
 import numpy as np
 
 from scan2part_core.base.errors import FormatError, Scan2PartError
-from scan2part_core.config.settings import Settings, parse_toml, validate
+from scan2part_core.config.section import parse_toml, validate
+from scan2part_core.config.settings import Settings
 from scan2part_core.io.archive import Archive
 from scan2part_core.io.cache import SourceCache
 from scan2part_core.io.obj import parse_obj

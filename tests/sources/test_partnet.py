@@ -3,8 +3,11 @@ import json
 import pytest
 
 from scan2part_core.base.errors import FormatError
+from scan2part_core.sources.partnet.meshes import read_shape
 from scan2part_core.sources.partnet.shapes import TREE, choose, parse_index, parse_meta
 from scan2part_core.sources.partnet.tree import parse_parts
+from scan2part_core.sources.protocols import Annotation
+from tests.sources.test_scannet import pinned
 
 INDEX = "10 2 Chair abc alice\n9 1 Chair abc bob\n300 1 StorageFurniture 0de carol\n"
 
@@ -98,3 +101,18 @@ def test_the_real_index_joins_scan2cad_as_in_the_paper(samples):
     scans = json.loads((samples / "tables/cad_appearances.json").read_text())
     placed, index = {name.split("_")[1] for models in scans.values() for name in models}, choose(annotations)
     assert (len(annotations), len(index), len(placed & index.keys())) == (32_537, 26_671, 2_477)
+
+
+def test_a_desks_drawer_base_is_under_table_base_like_any_others(samples):
+    paths = {}
+    for anno_id in "22339", "23782":
+        folder = samples / "shapes" / anno_id
+        files = {file.name: pinned(file) for file in [folder / TREE, *folder.glob("objs/*.obj")]}
+        parts = [
+            part for part in read_shape(Annotation(anno_id, "Table", "m"), files).parts if "drawer_base" in part.path
+        ]
+        assert {tuple(part.path.split("/")[2:4]) for part in parts} == {("table_base", "drawer_base")}
+        assert all(len(set(part.nodes)) == part.path.count("/") + 1 for part in parts)
+        assert len({part.nodes[2] for part in parts}) == 1
+        paths[anno_id] = parts[0].original_path
+    assert paths["22339"].startswith("Table/regular_table/drawer_base")  # what the paper's preset looks up

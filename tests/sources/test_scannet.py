@@ -38,6 +38,21 @@ def test_a_scan_without_labels_loads(read):
     assert read(None).nyu40.tolist() == [0] * 16
 
 
+@pytest.mark.parametrize("label", [0, 5, 200])
+def test_a_label_file_that_tells_nothing_apart_is_refused(read, label):
+    with pytest.raises(InputError, match="all its vertices have the label"):
+        read([label] * 16)
+
+
+def test_a_label_file_that_ends_in_zeros_is_refused(tmp_path):
+    whole = tiny.ply_bytes(VERTICES, FACES, 0, [5] * 4 + [7] * 4 + [2] * 8)
+    kept = whole.index(b"end_header\n") + 11 + 8 * 18
+    labels = pinned(tiny.write(tmp_path / "labels.ply", whole[:kept].ljust(len(whole), b"\0")))
+    mesh = pinned(tiny.write(tmp_path / "mesh.ply", tiny.ply_bytes(VERTICES, FACES, 7)))
+    with pytest.raises(InputError, match=r"labels\.ply"):
+        read_scan("scene", {MESH: mesh, LABELS: labels})
+
+
 @pytest.mark.parametrize("floor", [2, 0])
 def test_a_stray_id_is_no_class_and_no_reason_to_refuse(read, floor):
     assert read([floor] * 8 + [5] * 6 + [50, 261]).nyu40.tolist() == [floor] * 8 + [5] * 6 + [0, 0]

@@ -72,6 +72,14 @@ def a_huge_threshold(home, sources):
     home.update("taxonomy", threshold=10**9)
 
 
+def a_part_that_no_chair_has(home, sources):
+    home.update("taxonomy", merge=["Chair/chair_head"])
+
+
+def a_new_threshold_beside_keep(home, sources):
+    home.update("taxonomy", keep=tiny.build(home)[1].version, threshold=700)
+
+
 def the_paper_without_result_json(home, sources):
     home.update("taxonomy", preset="paper")
 
@@ -116,6 +124,8 @@ BROKEN = {
     "objects_fit": (a_floating_table, f"{SCENE} object 1", False),
     "scans_fit": (another_frame, SCENE, True),
     "classes_kept": (a_huge_threshold, "1000000000", True),
+    "class_map_matches": (a_part_that_no_chair_has, "Chair/chair_head", False),
+    "kept_classes_agree": (a_new_threshold_beside_keep, "threshold", False),
     "original_names_present": (the_paper_without_result_json, tiny.TABLE.anno_id, False),
     "rooms_in_one_set": (half_a_room_for_testing, "scene0000", True),
     "sets_filled": (one_room, "test", False),

@@ -7,7 +7,8 @@ from typing import Any
 
 from scan2part_core.base.errors import InputError, InputErrors, Scan2PartError
 from scan2part_core.config.home import Home
-from scan2part_core.config.settings import Settings, validate
+from scan2part_core.config.section import validate
+from scan2part_core.config.settings import Settings
 from scan2part_training.experiment.family import Family
 from scan2part_training.experiment.settings import NAME, BaseExperiment, preset_of
 from scan2part_training.experiment.suite import Tables

@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import BeforeValidator, Field, StringConstraints, model_validator
 
 from scan2part_core.base.errors import FormatError, InputError, InputErrors
-from scan2part_core.config.settings import Section, Whole, validate
+from scan2part_core.config.section import Section, Whole, validate
 from scan2part_core.io.files import SourceFile, parse_file
 from scan2part_core.io.text import parse_json
 

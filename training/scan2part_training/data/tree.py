@@ -20,7 +20,7 @@ class Tree:
     @classmethod
     def of(cls, taxonomy: Taxonomy, view: View) -> "Tree":
         nodes = {node for level in taxonomy.to_json()["levels"][: len(LEVELS)] for node in level}
-        paths = {tuple(taxonomy.label(node, level) for level in LEVELS) for node in nodes}
+        paths = {tuple(taxonomy.node_label(node, level) for level in LEVELS) for node in nodes}
         stubs = {
             path[:depth] + (-1,) * (len(path) - depth)
             for path in paths

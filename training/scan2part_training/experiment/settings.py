@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from scan2part_core.config.settings import AnyCase, Section, Whole
+from scan2part_core.config.section import AnyCase, Section, Whole
 
 NAME = re.compile(r"\w{1,64}", re.ASCII)
 

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from scan2part_core.config.settings import AnyCase, Whole
+from scan2part_core.config.section import AnyCase, Whole
 from scan2part_core.labels.benchmark_classes import PARTNET_LEVELS, partnet_category
 from scan2part_core.labels.labelled import View
 from scan2part_training.data.levels import Level

@@ -21,7 +21,7 @@ from scan2part_core.base.errors import FormatError, InputError, InputErrors, Sca
 from scan2part_core.base.output import require_empty, write_whole
 from scan2part_core.base.progress import Notify, Progress, silent, to_stderr
 from scan2part_core.config.home import Home
-from scan2part_core.config.settings import validate
+from scan2part_core.config.section import validate
 from scan2part_core.dataset.version import Dataset, open_dataset
 from scan2part_core.io.text import parse_json
 from scan2part_core.labels.labelled import View

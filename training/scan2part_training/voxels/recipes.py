@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from scan2part_core.config.settings import AnyCase, Whole
+from scan2part_core.config.section import AnyCase, Whole
 from scan2part_core.labels.labelled import View
 from scan2part_training.data.levels import LEVELS
 from scan2part_training.experiment.settings import BaseExperiment
