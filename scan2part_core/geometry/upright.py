@@ -78,6 +78,12 @@ def find_pose(mesh: Mesh, up: str | None, unit_m: float | None, usual_up: str, f
     return Pose(affine(unit_m * rotation, shift), floor_m, tuple(notes))
 
 
+def stated_pose(mesh: Mesh, up: str, unit_m: float | None) -> Pose:
+    """For what shows no floor, such as one chair. Without a unit, it is scaled to 1 from corner to corner."""
+    scale = unit_m or 1 / np.linalg.norm(np.ptp(mesh.vertices, axis=0))
+    return Pose(affine(scale * _rotation_to_z(AXES[up])), None, ())
+
+
 def _nearest_axis(direction: np.ndarray) -> str:
     return max(AXES, key=lambda name: AXES[name] @ direction)
 

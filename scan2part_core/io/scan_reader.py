@@ -13,7 +13,7 @@ from scan2part_core.geometry.normals import flipped_faces
 from scan2part_core.geometry.scan import Scan
 from scan2part_core.geometry.strays import find_strays
 from scan2part_core.geometry.triangles import areas
-from scan2part_core.geometry.upright import find_pose
+from scan2part_core.geometry.upright import find_pose, stated_pose
 from scan2part_core.io.raw_scan import GREY, RawScan, Sidecar
 from scan2part_core.io.scan_formats import parse_raw_scan
 
@@ -40,9 +40,15 @@ class LoadedScan:
 
 
 def read_scan(
-    data: bytes, name: str, *, sidecar: Sidecar = lambda _: None, up: str | None = None, unit_m: float | None = None
+    data: bytes,
+    name: str,
+    *,
+    sidecar: Sidecar = lambda _: None,
+    up: str | None = None,
+    unit_m: float | None = None,
+    room: bool = True,
 ) -> LoadedScan:
-    """The suffix of `name` gives the format, and `up` is one of `AXES`.
+    """The suffix of `name` gives the format, and `up` is one of `AXES`. Only a `room` is searched for its pose.
 
     Raises `FormatError`; or its subclass `UnknownPose`, if the scan needs `up` or `unit_m` to be stated.
     """
@@ -51,7 +57,10 @@ def read_scan(
     _check_precision(mesh.vertices)
     nyu40, label_notes = _nyu40(raw.label, kept)
     usual_up = "+y" if PurePath(name).suffix.lower() == ".glb" else "+z"
-    pose = find_pose(mesh, up, unit_m, usual_up, mesh.vertices[nyu40 == _NYU40_FLOOR][::10])
+    if room:
+        pose = find_pose(mesh, up, unit_m, usual_up, mesh.vertices[nyu40 == _NYU40_FLOOR][::10])
+    else:
+        pose = stated_pose(mesh, up or usual_up, unit_m)
     notes += [*raw.notes, *label_notes, *pose.notes]
 
     mesh = mesh.moved(pose.scan_from_file)

@@ -1,7 +1,7 @@
 """Labelling a scan that belongs to no dataset, and looking at a model's answers."""
 
 import shutil
-from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -13,9 +13,8 @@ from scan2part_core.base.errors import Scan2PartError
 from scan2part_core.config.home import Home
 from scan2part_core.io.ply_writer import ply_bytes
 from scan2part_core.pictures.scan_view import Answers, answer_layers
-from scan2part_training.data.inspection import check_pose, has_floor
+from scan2part_training.data.new_scan import as_sample, read_new_scan
 from scan2part_training.data.prediction import Prediction
-from scan2part_training.data.raw_scan import as_sample, read_raw_scan
 from scan2part_training.data.scans import ScanSet
 from scan2part_training.runs import predict, train
 from scan2part_training.voxels import tiles
@@ -27,7 +26,9 @@ SCENE = tiny.SCENES[0]
 
 @pytest.fixture(scope="module")
 def scan(modelled):
-    return read_raw_scan(tiny.mesh_file(modelled.path / "sources", SCENE))
+    file = tiny.mesh_file(modelled.path / "sources", SCENE)
+    read = read_new_scan(file, "room", "+z", 1).scan
+    return SimpleNamespace(file=file, read=read, vertices=read.mesh.vertices, faces=read.mesh.faces, rgb=read.rgb)
 
 
 def saved(folder, vertices, faces, rgb=None):
@@ -36,7 +37,7 @@ def saved(folder, vertices, faces, rgb=None):
 
 def test_features_are_the_datasets_own(modelled, scan):
     stored = ScanSet(open_dataset(modelled), size_cm=10, view="scene", colour=True).read(SCENE)
-    fresh, _ = as_sample(scan, 10, colour=True)
+    fresh, _ = as_sample(scan.read, 10, colour=True)
     ours, theirs = (np.lexsort(one.coords.T) for one in (fresh, stored))
     assert np.array_equal(fresh.coords[ours], stored.coords[theirs])
     assert np.array_equal(fresh.features[ours], stored.features[theirs])
@@ -73,7 +74,7 @@ def test_a_scan_far_from_the_origin_gets_the_same_labels(modelled, scan, tmp_pat
 
 
 def test_tiles_cover_every_voxel_and_cut_no_instance(scan, monkeypatch):
-    sample, _ = as_sample(scan, 10, colour=False)
+    sample, _ = as_sample(scan.read, 10, colour=False)
     sizes = []
 
     def stripes(tile):
@@ -96,37 +97,7 @@ def turned(axis, degrees):
     return Rotation.from_euler(axis, degrees, degrees=True).as_matrix()
 
 
-POSES = {
-    "millimetres": (1000 * np.eye(3), "no room in metres"),
-    "centimetres": (100 * np.eye(3), "no room in metres"),
-    "inches": (39.37 * np.eye(3), "no room in metres"),
-    "kilometres": (0.001 * np.eye(3), "no room in metres"),
-    "y up": (turned("x", -90), r"floor seems to face \+y"),
-    "upside down": (turned("x", 180), "floor seems to face -z"),
-    "tilted": (turned("y", 40), r"so that \+z is up"),
-}
-
-
-@pytest.mark.parametrize("pose", POSES)
-def test_other_units_and_poses_are_refused(modelled, scan, tmp_path, pose):
-    with pytest.raises(Scan2PartError, match=POSES[pose][1]):
-        predict(modelled, "room", saved(tmp_path, scan.vertices @ POSES[pose][0].T, scan.faces))
-
-
-@pytest.mark.parametrize("file", ["room/scannet/scans/scene0470_00/scene0470_00", "scans/scene0000_00/scene0000_00"])
-def test_real_scans_pass_only_upright_and_in_metres(samples, file):
-    real = read_raw_scan(samples / f"{file}_vh_clean_2.labels.ply")
-    for yaw in 0, 35:
-        vertices = real.vertices @ turned("z", yaw).T
-        check_pose(replace(real, vertices=vertices))
-        for change in [3.281 * np.eye(3), *(matrix for matrix, _ in POSES.values())]:
-            with pytest.raises(Scan2PartError):
-                check_pose(replace(real, vertices=vertices @ change.T))
-
-
 def test_what_a_model_cannot_label_gets_a_message(modelled, scan, tmp_path):
-    with pytest.raises(Scan2PartError, match="no faces"):
-        predict(modelled, "room", saved(tmp_path, scan.vertices, None))
     with pytest.raises(Scan2PartError, match="no such file"):
         predict(modelled, "room", tmp_path / "absent.ply")
     upside_down = saved(tmp_path, scan.vertices @ turned("x", 180), scan.faces)
@@ -137,16 +108,8 @@ def test_what_a_model_cannot_label_gets_a_message(modelled, scan, tmp_path):
     train(home, "room")
     with pytest.raises(Scan2PartError, match="whole room"):
         predict(home, "room", scan.file)
-    with pytest.raises(Scan2PartError, match="no colours"):
-        predict(home, "room", saved(tmp_path, scan.vertices, scan.faces[4:]))
     furniture = predict(home, "room", saved(tmp_path, scan.vertices, scan.faces[4:], scan.rgb))
     assert (furniture.labels["1"][8:] >= 0).all()
-
-
-def test_a_bare_cloud_shows_its_floor(scan):
-    for faces, whole_room in (scan.faces, True), (scan.faces[4:], False):
-        points = trimesh.sample.sample_surface(trimesh.Trimesh(scan.vertices, faces), 5000, seed=0)[0]
-        assert has_floor(replace(scan, vertices=points, faces=faces[:0])) == whole_room
 
 
 def test_a_scan_is_never_replaced(modelled, scan):

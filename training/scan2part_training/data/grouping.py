@@ -20,6 +20,11 @@ def renumber(ids: np.ndarray) -> np.ndarray:
     return np.maximum(ranks - np.count_nonzero(distinct < 0), -1).astype(np.int32)
 
 
+def members(ids: np.ndarray) -> list[np.ndarray]:
+    """For each instance, its rows, ascending. -1 is none."""
+    return np.split(np.argsort(ids, kind="stable"), np.bincount(ids + 1, minlength=1).cumsum())[1:-1]
+
+
 def majority_labels(instances: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """For each instance, its most frequent label (the lowest on a tie), or -1. Both are (N,), and may hold -1."""
     votes = known_pair_counts(instances, labels, (int(instances.max(initial=-1)) + 1, int(labels.max(initial=0)) + 1))

@@ -1,10 +1,11 @@
 """What a model says of the voxels, points or vertices of one scan."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
+from scan2part_core.geometry.scan import Scan
 from scan2part_training.data.grouping import majority_labels, renumber
 from scan2part_training.data.levels import Level
 from scan2part_training.data.sample import Sample
@@ -24,6 +25,20 @@ class Prediction:
     """The names of the classes, in a prediction for a new scan."""
     given_true_parent: dict[Level, np.ndarray] = field(default_factory=dict)
     """A top-down model's labels when it is given the true class one level up."""
+
+    @staticmethod
+    def joined(pieces: Sequence[tuple[np.ndarray, "Prediction"]], count: int) -> "Prediction":
+        """One for `count` vertices. Each piece names those that its first rows stand for; the others are background."""
+        whole = Prediction({}, classes=pieces[0][1].classes)
+        for rows, piece in pieces:
+            for level, labels in piece.labels.items():
+                whole.labels.setdefault(level, np.full(count, -1, np.int32))[rows] = labels[: len(rows)]
+            for level, ids in piece.instances.items():
+                found, ids = whole.instances.setdefault(level, np.full(count, -1, np.int32)), renumber(ids[: len(rows)])
+                found[rows] = np.where(ids >= 0, ids + found.max() + 1, -1)
+                confidence = whole.confidence.setdefault(level, np.zeros(count, np.float32))
+                confidence[rows] = piece.confidence[level][: len(rows)]
+        return whole
 
     def instance_table(self, level: Level) -> tuple[np.ndarray, np.ndarray]:
         """Each instance's class, which is that of most of its points, and its confidence."""
@@ -48,3 +63,5 @@ class Prediction:
 
 Model = Callable[[Sample], Prediction]
 """A trained model, of voxels or of points."""
+Labeller = Callable[[Scan], Prediction]
+"""A model that labels the vertices of an upright scan in metres, whose floor is at z = 0."""

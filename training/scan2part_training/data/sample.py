@@ -2,10 +2,14 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields, replace
+from typing import Literal
 
 import numpy as np
 
 from scan2part_training.data.grouping import renumber
+
+Subject = Literal["room", "furniture", "shape"]
+"""What a model labels: a whole room, furniture that is cut out of one, or one shape of any size."""
 
 
 @dataclass(frozen=True)

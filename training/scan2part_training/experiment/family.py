@@ -11,8 +11,7 @@ from typing import Any, Generic, TypeVar
 
 from scan2part_core.base.progress import Notify, Progress
 from scan2part_core.config.home import Home
-from scan2part_training.data.prediction import Prediction
-from scan2part_training.data.raw_scan import RawScan
+from scan2part_training.data.prediction import Labeller
 from scan2part_training.experiment.record import ModelRecord
 from scan2part_training.experiment.run import Run
 from scan2part_training.experiment.settings import BaseExperiment
@@ -38,7 +37,7 @@ Record = TypeVar("Record", bound=ModelRecord)
 
 
 class Family(ABC, Generic[Settings, Record]):
-    """Only `train`, `evaluate` and `predict` import torch. They use the `engine` and `device` of the run's settings."""
+    """Only `train`, `evaluate` and `labeller` import torch. They use the run's `engine` and `device`."""
 
     name: str
     """What its records hold as `family`."""
@@ -64,8 +63,8 @@ class Family(ABC, Generic[Settings, Record]):
         """Score a finished run."""
 
     @abstractmethod
-    def predict(self, run: Run[Record], scan: RawScan) -> Prediction:
-        """Label every vertex of a scan, or raise an `InputError` that says why this model cannot."""
+    def labeller(self, run: Run[Record]) -> Labeller:
+        """Load a finished run's model, to label new scans."""
 
     @abstractmethod
     def overview(self, scores: Mapping[str, Any]) -> Sheet:

@@ -36,6 +36,8 @@ class ModelRecord(BaseModel):
     finished: datetime | None = None
     curves: list[dict[str, float]] = []
     best_epoch: int = 0
+    min_confidence: float = 0
+    """`predict` drops objects under it. It is the cut that gave the best F1 score on the validation split."""
     engine: str = ""
     weights: str = ""
     """A file's name, in the run's folder."""

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from scan2part_core.config.section import AnyCase, Section, Whole
+from scan2part_training.data.sample import Subject
 
 NAME = re.compile(r"\w{1,64}", re.ASCII)
 
@@ -46,6 +47,5 @@ class BaseExperiment(Section):
         return ["dataset"]
 
     @property
-    def labels_rooms(self) -> bool:
-        """Whether `predict` needs a scan in metres with +z up."""
-        return True
+    def subject(self) -> Subject:
+        return "room"

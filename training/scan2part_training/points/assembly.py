@@ -101,7 +101,7 @@ def _as_function(predictor: BlockPredictor, settings: PointExperiment) -> Model:
 
 
 def _blocks(settings: PointExperiment, xyz: np.ndarray, rgb: np.ndarray | None) -> Blocks:
-    return Blocks(xyz, rgb if settings.colour else None, settings.block_m if settings.labels_rooms else 0)
+    return Blocks(xyz, rgb if settings.colour else None, 0 if settings.subject == "shape" else settings.block_m)
 
 
 def _mean_sizes(rooms: Sequence[Room], classes: int) -> tuple[float, ...]:

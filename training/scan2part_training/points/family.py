@@ -1,12 +1,12 @@
 """Experiments on point clouds. torch and the readers are imported only when one of them runs."""
 
 from collections.abc import Mapping
+from functools import partial
 
 from scan2part_core.base.errors import Scan2PartError
 from scan2part_core.base.progress import Progress, silent
 from scan2part_core.config.home import Home
-from scan2part_training.data.prediction import Prediction
-from scan2part_training.data.raw_scan import RawScan
+from scan2part_training.data.prediction import Labeller
 from scan2part_training.experiment.family import Family, Request
 from scan2part_training.experiment.run import Run
 from scan2part_training.experiment.sheets import Sheet
@@ -50,11 +50,11 @@ class PointFamily(Family[PointExperiment, PointModel]):
 
         return evaluate(home, run, load_model(run), request)
 
-    def predict(self, run: Run[PointModel], scan: RawScan) -> Prediction:
+    def labeller(self, run: Run[PointModel]) -> Labeller:
         from scan2part_training.points.assembly import load_model
-        from scan2part_training.points.new_cloud import predict
+        from scan2part_training.points.new_cloud import label_vertices
 
-        return predict(scan, run.record, load_model(run))
+        return partial(label_vertices, run.record, load_model(run))
 
     def overview(self, scores: Mapping[str, PointScores]) -> Sheet:
         return overview(scores)

@@ -8,6 +8,7 @@ from scan2part_core.config.section import AnyCase, Whole
 from scan2part_core.labels.benchmark_classes import PARTNET_LEVELS, partnet_category
 from scan2part_core.labels.labelled import View
 from scan2part_training.data.levels import Level
+from scan2part_training.data.sample import Subject
 from scan2part_training.experiment.settings import BaseExperiment
 
 Data = Literal["scannet", "s3dis", "partnet", "scan2part"]
@@ -99,8 +100,10 @@ class PointExperiment(BaseExperiment):
         return [f"points_{self.data}"]
 
     @property
-    def labels_rooms(self) -> bool:
-        return self.data != "partnet"
+    def subject(self) -> Subject:
+        if self.data == "partnet":
+            return "shape"
+        return "furniture" if self.data == "scan2part" and self.view == "objects" else "room"
 
 
 _OFF = {"focal": False, "context": False, "centroid_loss": False, "geometry": False}

@@ -11,17 +11,19 @@ from scan2part_core.io.ply_writer import ply_bytes
 from scan2part_core.pictures.colours import class_colours, hex_colours, paint
 from scan2part_training.data.grouping import majority_labels
 from scan2part_training.data.prediction import Prediction
-from scan2part_training.data.raw_scan import RawScan
+from scan2part_training.data.scan_prediction import ScanPrediction
 
 _MARK = "model-labelled by scan2part predict"
 
 
-def check_output(out: Path) -> None:
+def check_output(out: Path, scan: Path) -> None:
     """Only an empty file or an earlier prediction may be replaced, so never a scan."""
     if out.suffix.lower() != ".ply":
         raise InputError(out, "predictions are written as PLY, and this name does not end in .ply", "name a .ply file")
     if (opening := existing_bytes(out, 128)) and f"\ncomment {_MARK}\n".encode() not in opening:
         raise InputError(out, "it exists, and is not a prediction that scan2part wrote", "choose another name")
+    if out.exists() and scan.exists() and out.samefile(scan):
+        raise InputError(out, "it is the scan itself", "choose another name")
 
 
 def legend(prediction: Prediction) -> dict[str, list[dict[str, Any]]]:
@@ -39,17 +41,15 @@ def legend(prediction: Prediction) -> dict[str, list[dict[str, Any]]]:
     return levels
 
 
-def write_labelled(out: Path, scan: RawScan, prediction: Prediction) -> None:
+def write_labelled(out: Path, prediction: ScanPrediction) -> None:
     """The scan's vertices and faces in their order, coloured by the finest level. Comments hold the legend."""
-    check_output(out)
-    if out.exists() and out.samefile(scan.file):
-        raise InputError(out, "it is the scan itself", "choose another name")
+    scan = prediction.source.file_mesh
     count, finest = len(scan.vertices), list(prediction.classes)[-1]
     properties = {f"label_{level}": labels.astype(np.int32) for level, labels in prediction.labels.items()}
     instances = {f"instance_{level}": ids.astype(np.int32) for level, ids in prediction.instances.items()}
     properties["instance"] = next(iter(instances.values()), np.full(count, -1, np.int32))
     properties |= {name: ids for name, ids in instances.items() if name != "instance_1"}
-    plain = np.full((count, 3), 128, np.uint8) if scan.rgb is None else scan.rgb
+    plain = prediction.source.in_file_order(prediction.source.scan.rgb, 128)
     rgb = paint(prediction.labels[finest], class_colours(len(prediction.classes[finest])), plain)
     comments = [
         f"label_{level} {row['label']} {row['colour']} {row['class']}"

@@ -1,31 +1,87 @@
-"""Labelling a new scan with a run's model."""
+"""Labelling new scans with a run's model."""
 
 from pathlib import Path
 
+import numpy as np
+
+from scan2part_core.base.errors import error_context
+from scan2part_core.base.progress import Notify, to_stderr
 from scan2part_core.config.home import Home
 from scan2part_training.catalog import FAMILIES
-from scan2part_training.data.inspection import check_pose
 from scan2part_training.data.prediction import Prediction
-from scan2part_training.data.raw_scan import read_raw_scan
+from scan2part_training.data.scan_prediction import ScanPrediction
 from scan2part_training.runs.labelled_ply import check_output, write_labelled
 from scan2part_training.runs.loading import open_model
 from scan2part_training.runs.storage import HomeLike, PathLike
 
 
-def predict(
-    home: HomeLike, name: str, scan: PathLike, out: PathLike | None = None, *, check: bool = True
-) -> Prediction:
-    """Label each vertex of a PLY file in metres, with +z up, using the run `NAME` or `NAME@RUN`.
+class Predictor:
+    """The model of the run `NAME` or `NAME@RUN`, loaded once to label any number of scans."""
 
-    With `out`, also write the labels as a PLY file. `check=False` skips the checks of the scan's units and pose.
-    """
-    if out is not None:
-        check_output(Path(out))
-    run = open_model(Home.at(home), name)
-    raw = read_raw_scan(Path(scan))
-    if check and run.record.experiment.labels_rooms:
-        check_pose(raw)
-    prediction = FAMILIES[run.record.family].predict(run, raw)
-    if out is not None:
-        write_labelled(Path(out), raw, prediction)
-    return prediction
+    def __init__(self, home: HomeLike, name: str, notify: Notify = to_stderr) -> None:
+        self.run = open_model(Home.at(home), name, notify)
+        self._label = FAMILIES[self.run.record.family].labeller(self.run)
+
+    def __call__(
+        self,
+        scan: PathLike,
+        out: PathLike | None = None,
+        *,
+        up: str | None = None,
+        unit_m: float | None = None,
+        min_confidence: float | None = None,
+    ) -> ScanPrediction:
+        """Label a scan's file. With `out`, also write the result there.
+
+        `up`, such as "+y", and `unit_m` are found from the scan unless they are given. Objects under `min_confidence`
+        are dropped; the default is the run's own cut.
+        """
+        from scan2part_training.data.new_scan import read_new_scan
+        from scan2part_training.data.objects import list_objects, nest_instances
+        from scan2part_training.data.storeys import storeys
+
+        file, record = Path(scan), self.run.record
+        if out is not None:
+            check_output(Path(out), file)
+        loaded = read_new_scan(file, record.experiment.subject, up, unit_m)
+        notes, by_storey = list(loaded.notes), list(storeys(loaded.scan, loaded.floor_m))
+        if len(by_storey) > 1:
+            notes.append(f"labelled {len(by_storey)} storeys, each from its own floor")
+        with error_context(file, "cut it into smaller scans"):
+            pieces = [(np.flatnonzero(loaded.kept)[own], self._label(storey)) for own, storey in by_storey]
+
+        vertices, upward = loaded.file_mesh.vertices.astype(float), loaded.scan_from_file[2, :3]
+        min_confidence = record.min_confidence if min_confidence is None else min_confidence
+        prediction = nest_instances(Prediction.joined(pieces, len(vertices)), vertices, min_confidence)
+        if not prediction.instances:
+            notes.append('the model has instances = "none", so it finds no objects')
+        result = ScanPrediction(
+            **vars(prediction),
+            objects=list_objects(prediction, vertices, upward / np.linalg.norm(upward)),
+            notes=notes,
+            run=str(self.run),
+            min_confidence=min_confidence,
+            file=file,
+            source=loaded,
+        )
+        if out is not None:
+            write_labelled(Path(out), result)
+        return result
+
+
+def predict(
+    home: HomeLike,
+    name: str,
+    scan: PathLike,
+    out: PathLike | None = None,
+    *,
+    up: str | None = None,
+    unit_m: float | None = None,
+    min_confidence: float | None = None,
+    check: bool = True,
+) -> ScanPrediction:
+    """Label one scan, as `Predictor` does. `check=False` stands for `up="+z", unit_m=1`."""
+    predictor = Predictor(home, name)
+    if not check and predictor.run.record.experiment.subject != "shape":
+        up, unit_m = up or "+z", unit_m or 1
+    return predictor(scan, out, up=up, unit_m=unit_m, min_confidence=min_confidence)

@@ -1,12 +1,12 @@
 """Experiments on a version's voxels. torch is imported only when one of them runs."""
 
 from collections.abc import Mapping
+from functools import partial
 
 from scan2part_core.base.progress import Progress
 from scan2part_core.config.home import Home
 from scan2part_core.dataset.version import open_dataset
-from scan2part_training.data.prediction import Prediction
-from scan2part_training.data.raw_scan import RawScan
+from scan2part_training.data.prediction import Labeller
 from scan2part_training.experiment.family import Family, Request
 from scan2part_training.experiment.run import Run
 from scan2part_training.experiment.sheets import Sheet
@@ -62,12 +62,11 @@ class VoxelFamily(Family[Experiment, TrainedModel]):
         origin = {"run": seen.run, "shared_rooms": seen.shared_rooms(scans.scenes, request.notify)}
         return Evaluation.model_validate(dict(evaluator.scores()) | origin | {"recipe": run.record.experiment.recipe})
 
-    def predict(self, run: Run[TrainedModel], scan: RawScan) -> Prediction:
+    def labeller(self, run: Run[TrainedModel]) -> Labeller:
         from scan2part_training.voxels.assembly import load_model
-        from scan2part_training.voxels.new_scan import check_fits, label_vertices
+        from scan2part_training.voxels.new_scan import label_vertices
 
-        check_fits(scan, run.record.experiment)
-        return label_vertices(scan, run.record.experiment, run.record.tree, load_model(run))
+        return partial(label_vertices, run.record, load_model(run))
 
     def overview(self, scores: Mapping[str, Evaluation]) -> Sheet:
         return overview(scores)

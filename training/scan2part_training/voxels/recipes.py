@@ -8,6 +8,7 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 from scan2part_core.config.section import AnyCase, Whole
 from scan2part_core.labels.labelled import View
 from scan2part_training.data.levels import LEVELS
+from scan2part_training.data.sample import Subject
 from scan2part_training.experiment.settings import BaseExperiment
 from scan2part_training.networks import NETWORKS
 
@@ -82,6 +83,10 @@ class Experiment(BaseExperiment):
         if self.voxels_per_batch < earlier.voxels_per_batch:
             batch_keys.add("gradient_accumulation_steps")
         return super().can_continue(earlier.model_copy(update=self.model_dump(include=batch_keys)))
+
+    @property
+    def subject(self) -> Subject:
+        return "room" if self.view == "scene" else "furniture"
 
     @property
     def crop_voxels(self) -> int:
