@@ -8,12 +8,13 @@ from scan2part_core.base.machine import relocate_caches
 
 if TYPE_CHECKING:
     from scan2part_core.dataset.version import Dataset, open_dataset
-    from scan2part_core.labels.labelled import LabelledVoxels
+    from scan2part_core.labels.labelled import LabelledVertices, LabelledVoxels
     from scan2part_core.labels.split import balanced_split
     from scan2part_core.labels.taxonomy import Taxonomy, prune_taxonomy
 
 __all__ = [
     "Dataset",
+    "LabelledVertices",
     "LabelledVoxels",
     "Scan2PartError",
     "Taxonomy",
@@ -25,6 +26,7 @@ __all__ = [
 # Loaded on first use: workers, `--help` and the networks import this package but need no pandas.
 _MODULES = {
     "Dataset": "dataset.version",
+    "LabelledVertices": "labels.labelled",
     "LabelledVoxels": "labels.labelled",
     "Taxonomy": "labels.taxonomy",
     "balanced_split": "labels.split",

@@ -1,4 +1,4 @@
-"""A scan's voxels seen through a version's taxonomy."""
+"""A scan's voxels or vertices, seen through a version's taxonomy."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -31,21 +31,17 @@ NYU40_BACKGROUND = NYU40_STRUCTURE | {
 """Classes that are neither a PartNet category nor, like a sink, mirror, pillow or door, a part of one."""
 
 
-@dataclass(frozen=True, eq=False)
-class LabelledVoxels(Voxels):
-    scene: str
-    size_cm: int
-    parts: Sequence[PlacedPart]  # what `part` and `cad_part` index
+class _Labelled:
+    """Classes and instances for rows that each have a part."""
+
+    part: np.ndarray
+    nyu40: np.ndarray
+    parts: Sequence[PlacedPart]
     taxonomy: Taxonomy
 
     @property
-    def centres_m(self) -> np.ndarray:
-        """float64 [N, 3], in the raw scan frame."""
-        return (self.coords + 0.5) * (self.size_cm / 100)
-
-    @property
     def background(self) -> np.ndarray:
-        """Voxels known to be no furniture. Others without a part, such as a chair with no CAD model, are unknown."""
+        """Rows known to be no furniture. Others without a part, such as a chair with no CAD model, are unknown."""
         return (self.part < 0) & among(self.nyu40, NYU40_BACKGROUND)
 
     def labels(self, level: int) -> np.ndarray:
@@ -69,16 +65,10 @@ class LabelledVoxels(Voxels):
                 ids.append(first_parts.setdefault((owner, nodes[depth - 1]), number))
         return self._by_part(ids)
 
-    def rows_in(self, view: View) -> np.ndarray:
-        """`objects`: the voxels with a part, which is the paper's input. `scene`: every observed voxel."""
+    def _rows_in(self, view: View, observed: np.ndarray) -> np.ndarray:
         if view not in ("objects", "scene"):
             raise Scan2PartError(f'The view must be "objects" or "scene", not {view!r}.')
-        return np.flatnonzero(self.part >= 0 if view == "objects" else self.observed)
-
-    def view(self, view: View) -> "LabelledVoxels":
-        """Only the voxels of `rows_in(view)`."""
-        rows = self.rows_in(view)
-        return replace(self, **{name: column.take(rows, axis=0) for name, column in self.columns().items()})  # type: ignore[arg-type]
+        return np.flatnonzero(self.part >= 0 if view == "objects" else observed)
 
     def _lines(self) -> list[tuple[int, str, tuple[int, ...]]]:
         """Each part's object, path and nodes, in the tree that the taxonomy is written for."""
@@ -88,3 +78,47 @@ class LabelledVoxels(Voxels):
 
     def _by_part(self, values: list[int]) -> np.ndarray:
         return np.array([*values, -1], np.int32).take(self.part)
+
+
+@dataclass(frozen=True, eq=False)
+class LabelledVoxels(Voxels, _Labelled):
+    scene: str
+    size_cm: int
+    parts: Sequence[PlacedPart]  # what `part` and `cad_part` index
+    taxonomy: Taxonomy
+
+    @property
+    def centres_m(self) -> np.ndarray:
+        """float64 [N, 3], in the raw scan frame."""
+        return (self.coords + 0.5) * (self.size_cm / 100)
+
+    def rows_in(self, view: View) -> np.ndarray:
+        """`objects`: the voxels with a part, which is the paper's input. `scene`: every observed voxel."""
+        return self._rows_in(view, self.observed)
+
+    def view(self, view: View) -> "LabelledVoxels":
+        """Only the voxels of `rows_in(view)`."""
+        rows = self.rows_in(view)
+        return replace(self, **{name: column.take(rows, axis=0) for name, column in self.columns().items()})  # type: ignore[arg-type]
+
+
+@dataclass(frozen=True, eq=False)
+class LabelledVertices(_Labelled):
+    """A row for each vertex of a scan's source file, in its order."""
+
+    positions_m: np.ndarray  # float32 [V, 3], in the scan's frame; NaN for a vertex that was left out as stray
+    faces: np.ndarray  # int32 [F, 3]; none for a cloud
+    rgb: np.ndarray  # uint8 [V, 3]
+    nyu40: np.ndarray  # uint8 [V]
+    part: np.ndarray  # int32 [V]; -1 for none
+    scan_from_file: np.ndarray  # [4, 4]; the identity for ScanNet
+    scene: str
+    parts: Sequence[PlacedPart]  # what `part` indexes
+    taxonomy: Taxonomy
+
+    def __len__(self) -> int:
+        return len(self.part)
+
+    def rows_in(self, view: View) -> np.ndarray:
+        """`objects`: the vertices with a part. `scene`: all but the stray ones."""
+        return self._rows_in(view, ~np.isnan(self.positions_m[:, 0]))
