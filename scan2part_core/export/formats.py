@@ -9,8 +9,9 @@ import numpy as np
 
 from scan2part_core.base.errors import InputError
 from scan2part_core.dataset.version import Dataset
+from scan2part_core.geometry.transforms import apply
 from scan2part_core.io.ply_writer import ply_bytes
-from scan2part_core.labels.labelled import LabelledVoxels, View
+from scan2part_core.labels.labelled import LabelledVertices, LabelledVoxels, View
 from scan2part_core.labels.taxonomy import BENCHMARK_LEVELS
 from scan2part_core.pictures.colours import class_colours, paint
 from scan2part_core.sources.scannet import scans as scannet
@@ -48,16 +49,37 @@ class Job:
 
 
 def _ply(job: Job, scene: str, split: str) -> dict[str, bytes]:
-    voxels, level = job.voxels(scene).view(job.recipe.view), job.recipe.level
-    levels = range(1, max(job.dataset.taxonomy.depth, BENCHMARK_LEVELS) + 1)
-    properties = {f"label_{each}": voxels.labels(each) for each in levels}
+    voxels = job.voxels(scene).view(job.recipe.view)
+    return _labelled_ply(job, split, voxels, voxels.centres_m.astype(np.float32), None, f"{job.recipe.size_cm} cm")
+
+
+def _mesh(job: Job, scene: str, split: str) -> dict[str, bytes]:
+    """In the source file's own frame and vertex order."""
+    vertices = job.dataset.vertices(scene)
+    positions = vertices.positions_m
+    if not np.array_equal(vertices.scan_from_file, np.eye(4)):
+        positions = apply(np.linalg.inv(vertices.scan_from_file), positions)
+    return _labelled_ply(job, split, vertices, positions, vertices.faces if len(vertices.faces) else None, "vertices")
+
+
+def _labelled_ply(
+    job: Job,
+    split: str,
+    scan: LabelledVoxels | LabelledVertices,
+    positions: np.ndarray,
+    faces: np.ndarray | None,
+    rows: str,
+) -> dict[str, bytes]:
+    level, levels = job.recipe.level, range(1, max(job.dataset.taxonomy.depth, BENCHMARK_LEVELS) + 1)
+    properties = {f"label_{each}": scan.labels(each) for each in levels}
     data = ply_bytes(
-        voxels.centres_m.astype(np.float32),
-        rgb=paint(voxels.labels(level), class_colours(len(job.classes)), voxels.rgb),
-        properties=properties | {"instance": voxels.instances(level)},
-        comments=[f"scan2part {job.recipe.version}, {scene}, {split}, level {level}, {job.recipe.size_cm} cm"],
+        positions,
+        faces,
+        rgb=paint(scan.labels(level), class_colours(len(job.classes)), scan.rgb),
+        properties=properties | {"instance": scan.instances(level)},
+        comments=[f"scan2part {job.recipe.version}, {scan.scene}, {split}, level {level}, {rows}"],
     )
-    return {f"{scene}.ply": data}
+    return {f"{scan.scene}.ply": data}
 
 
 def _pointcept(job: Job, scene: str, split: str) -> dict[str, bytes]:
@@ -135,6 +157,7 @@ class Format:
 
 
 FORMATS = {
+    "mesh": Format(_mesh, ("scene",)),
     "ply": Format(_ply, ("scene", "objects")),
     "pointcept": Format(_pointcept, ("objects", "scene"), shared_files=_pointcept_config),
     "scannet": Format(_scannet, ("scene",), first_id=1),

@@ -27,6 +27,7 @@ _FOLDER = TypedPath(exists=True, file_okay=False, path_type=Path)
 )
 @click.option("--size-cm", type=click.IntRange(min=1), help="scan2part.  [default: likewise, 5]")
 @click.option("--view", type=click.Choice(["objects", "scene"], False), help="scan2part.  [default: likewise, objects]")
+@click.option("--vertices", is_flag=True, help="scan2part: score the scans' vertices, not voxels.")
 @click.option("--home", hidden=True, expose_value=False)  # taken like any command's; opening it would double the start
 @json_option
 def score(protocol: str, predictions: Path, truths: Path, classes: int | None, as_json: bool, **chosen: Any) -> None:
@@ -44,9 +45,8 @@ def score(protocol: str, predictions: Path, truths: Path, classes: int | None, a
             scores = score_folder(predictions, truths, **chosen, progress=progress)
         if as_json:
             return echo_json(scores.model_dump(mode="json"))
-        click.echo(
-            f"The {scores.split} split of version {scores.dataset}, at {scores.size_cm} cm, in the {scores.view} view:"
-        )
+        rows = "by vertex" if scores.vertices else f"at {scores.size_cm} cm"
+        click.echo(f"The {scores.split} split of version {scores.dataset}, {rows}, in the {scores.view} view:")
         return echo_scores(scores.summary())
 
     from scan2part_training.protocols.folders import score_folders

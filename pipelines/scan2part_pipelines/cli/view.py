@@ -84,7 +84,9 @@ def view(
 
 
 @click.command()
-@click.argument("format", type=click.Choice(["ply", "pointcept", "scannet"], case_sensitive=False), metavar="FORMAT")
+@click.argument(
+    "format", type=click.Choice(["mesh", "ply", "pointcept", "scannet"], case_sensitive=False), metavar="FORMAT"
+)
 @click.argument("folder", type=TypedPath(file_okay=False, resolve_path=True, path_type=Path), metavar="DIR")
 @click.option("--level", type=click.IntRange(1), default=3, show_default=True, metavar="N", help="The level of detail.")
 @_size_option
@@ -105,6 +107,7 @@ def export(format: str, folder: Path, version: str | None, home: "Home", as_json
 
     \b
     FORMAT is one of:
+      mesh       each scan's own mesh as a PLY file, coloured by class
       ply        a point cloud for each scan, coloured by class
       pointcept  Pointcept's folder of arrays for each scan
       scannet    ScanNet's benchmark ground truth, per vertex of the source mesh

@@ -4,7 +4,7 @@ import numpy as np
 
 from scan2part_core.base.errors import Scan2PartError
 from scan2part_core.dataset.version import Dataset
-from scan2part_core.labels.labelled import View
+from scan2part_core.labels.labelled import LabelledVertices, LabelledVoxels, View
 from scan2part_core.labels.taxonomy import LEVELS
 from scan2part_training.data.grouping import renumber
 from scan2part_training.data.sample import Sample, input_features
@@ -14,12 +14,14 @@ from scan2part_training.data.tree import Tree
 class ScanSet:
     """The scans of one split, each as a `Sample`."""
 
+    per_vertex = False
+
     def __init__(
         self, dataset: Dataset, split: str = "train", *, size_cm: int = 5, view: View = "objects", colour: bool = False
     ) -> None:
         if split not in ("train", "val", "test"):
             raise Scan2PartError(f"The split must be train, val or test, not {split!r}.")
-        if size_cm not in dataset.sizes_cm:
+        if size_cm not in dataset.sizes_cm and not self.per_vertex:
             raise Scan2PartError(
                 f"Version {dataset.version} has no voxels of {size_cm} cm. Set size_cm to one of {dataset.sizes_cm}, "
                 f"or add {size_cm} to [voxels] sizes_cm and build."
@@ -39,6 +41,23 @@ class ScanSet:
     def read(self, scene: str) -> Sample:
         """Any scan of the version."""
         voxels = self.dataset.voxels(scene, self.size_cm).view(self.view)
-        labels = np.column_stack([voxels.targets(level) for level in LEVELS]).astype(np.int16)
-        instances = np.column_stack([renumber(voxels.instances(level)) for level in LEVELS])
-        return Sample(voxels.coords, input_features(voxels.sdf, voxels.rgb if self.colour else None), labels, instances)
+        return Sample(voxels.coords, input_features(voxels.sdf, voxels.rgb if self.colour else None), *_targets(voxels))
+
+
+class VertexSet(ScanSet):
+    """The same scans by vertex, for scoring. `size_cm` is that of the predictions, if they are for voxels."""
+
+    per_vertex = True
+
+    def read(self, scene: str) -> Sample:
+        return self.sample(self.dataset.vertices(scene))
+
+    def sample(self, vertices: LabelledVertices) -> Sample:
+        """Its `coords` are positions in metres, and it has no features."""
+        features = np.empty((len(vertices), 0), np.float32)
+        return Sample(vertices.positions_m, features, *_targets(vertices)).rows(vertices.rows_in(self.view))
+
+
+def _targets(scan: LabelledVoxels | LabelledVertices) -> tuple[np.ndarray, np.ndarray]:
+    labels = np.column_stack([scan.targets(level) for level in LEVELS]).astype(np.int16)
+    return labels, np.column_stack([renumber(scan.instances(level)) for level in LEVELS])

@@ -8,6 +8,9 @@ import numpy as np
 from scan2part_training.data.grouping import instance_means, majority_labels, renumber
 from scan2part_training.metrics.semantic import mean_of_known
 
+MIN_INSTANCE_VERTICES = 25
+"""About the area of `min_instance_voxels` on ScanNet's meshes."""
+
 
 def min_instance_voxels(size_cm: int) -> int:
     """The fewest voxels that count as an instance: 10 at 5 cm, and the same area at other sizes."""

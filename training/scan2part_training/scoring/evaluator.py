@@ -9,7 +9,12 @@ from scan2part_training.data.levels import Level, by_level, column
 from scan2part_training.data.prediction import Prediction
 from scan2part_training.data.sample import Sample, merge_parts
 from scan2part_training.data.scans import ScanSet
-from scan2part_training.metrics.instance import InstanceEvaluator, InstanceScores, min_instance_voxels
+from scan2part_training.metrics.instance import (
+    MIN_INSTANCE_VERTICES,
+    InstanceEvaluator,
+    InstanceScores,
+    min_instance_voxels,
+)
 from scan2part_training.metrics.scores import Scores, Table
 from scan2part_training.metrics.semantic import LevelScores, SemanticEvaluator, mean_of_known
 
@@ -32,6 +37,8 @@ class BenchmarkScores(Scores):
 
     size_cm: int
     view: str
+    vertices: bool = False
+    """Were vertices scored, and not voxels?"""
     mean_miou: float | None
     balanced_accuracy: ByLevel
     mean_balanced_accuracy: float | None
@@ -86,6 +93,7 @@ class BenchmarkEvaluator:
 
     def __init__(self, scans: ScanSet) -> None:
         self.scans, self.tree = scans, scans.tree
+        self.min_instance = MIN_INSTANCE_VERTICES if scans.per_vertex else min_instance_voxels(scans.size_cm)
         self.labels = by_level(map(SemanticEvaluator, self.tree.sizes))
         self.object_ious: dict[Level, list[float]] = {level: [] for level in self.labels}
         self.agreeing = self.furniture = 0
@@ -120,7 +128,7 @@ class BenchmarkEvaluator:
                 len(self.tree.things[level]),
                 prediction.confidence[level],
             )
-            ours = self.instances.setdefault(level, InstanceEvaluator(things, min_instance_voxels(self.scans.size_cm)))
+            ours = self.instances.setdefault(level, InstanceEvaluator(things, self.min_instance))
             ours.add(truth.instances[:, column(level)], true, ids, prediction.labels[level], confidence)
 
             # The authors give a cluster its true class, and keep it if it is over a quarter of that class in the scan.
@@ -147,6 +155,7 @@ class BenchmarkEvaluator:
             simulated=self.scans.dataset.simulated,
             size_cm=self.scans.size_cm,
             view=self.scans.view,
+            vertices=self.scans.per_vertex,
             miou={name: found.miou for name, found in levels.items()},
             mean_miou=mean_of_known([found.miou for found in levels.values()]),
             balanced_accuracy={name: found.balanced_accuracy for name, found in levels.items()},

@@ -1,6 +1,7 @@
-"""Folders of per-voxel predictions, from any model: writing them, and scoring them.
+"""Folders of predictions, from any model: writing them, and scoring them.
 
-SCAN.npz            coords, label_1 to label_3, and perhaps instance_N and confidence_N
+SCAN.npz            coords, label_1 to label_3, and perhaps instance_N and confidence_N;
+                    without coords, a row for each vertex
 predictions.json    optional: the version, split, size_cm and view that they are for, and what the model has seen
 """
 
@@ -8,8 +9,9 @@ import io
 import os
 import zipfile
 import zlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
@@ -24,17 +26,22 @@ from scan2part_core.config.home import Home
 from scan2part_core.config.section import validate
 from scan2part_core.dataset.version import Dataset, open_dataset
 from scan2part_core.io.text import parse_json
-from scan2part_core.labels.labelled import View
+from scan2part_core.labels.labelled import LabelledVertices, View
 from scan2part_core.store.versions import Versions
+from scan2part_core.voxels.grid import at_rows, rows_at
 from scan2part_training.data.levels import LEVELS, by_level
 from scan2part_training.data.prediction import Prediction
-from scan2part_training.data.scans import ScanSet
+from scan2part_training.data.sample import Sample
+from scan2part_training.data.scans import ScanSet, VertexSet
 from scan2part_training.data.tree import Tree
 from scan2part_training.protocols.origin import HEADING
 from scan2part_training.scoring.evaluator import BenchmarkEvaluator, BenchmarkScores
 from scan2part_training.scoring.leakage import TrainingData, rooms_of
 
 _FIX = "write it as docs/benchmark.md describes"
+
+Locate = Callable[[np.ndarray | None, int], np.ndarray]
+"""From a file's coords, if it has them, and its number of rows, to its row for each row of the truth."""
 
 
 class Heading(BaseModel, extra="forbid"):
@@ -43,6 +50,7 @@ class Heading(BaseModel, extra="forbid"):
     split: Literal["train", "val", "test"] = "test"
     size_cm: int = 5
     view: View = "objects"
+    vertices: bool = False
     model: TrainingData | None = None
 
 
@@ -72,7 +80,7 @@ class PredictionWriter:
                 "model": model,
             }
         )
-        write_whole(folder / HEADING, heading.model_dump_json(indent=1).encode())
+        write_whole(folder / HEADING, heading.model_dump_json(indent=1, exclude={"vertices"}).encode())
 
     def add(self, scene: str, coords: np.ndarray, prediction: Prediction) -> None:
         unlabelled = np.full(len(coords), -1)
@@ -92,14 +100,17 @@ def score_folder(
     split: str | None = None,
     size_cm: int | None = None,
     view: str | None = None,
+    vertices: bool = False,
     progress: Progress = silent,
     notify: Notify = to_stderr,
 ) -> BenchmarkScores:
     """Score a folder against one split of a home's version, exactly as `evaluate` would.
 
     What is not given comes from the folder's predictions.json; else it is the latest, test, 5 and objects.
+    With `vertices`, the scans' vertices are scored, from predictions for them or for voxels of any size.
     """
-    folder, given = Path(predictions), {"version": version, "split": split, "size_cm": size_cm, "view": view}
+    folder = Path(predictions)
+    given = {"version": version, "split": split, "size_cm": size_cm, "view": view, "vertices": vertices}
     with error_context(folder, "name the folder that holds a SCAN.npz for each scan"):
         files = {file.name.lower(): file for file in folder.iterdir()}
     with error_context(folder / HEADING, _FIX):
@@ -107,7 +118,8 @@ def score_folder(
     asked = validate(Heading, stored, folder / HEADING).model_dump()
     heading = validate(Heading, asked | {key: value for key, value in given.items() if value}, "the arguments")
     dataset = open_dataset(home, heading.version)
-    scans = require_scans(ScanSet(dataset, heading.split, size_cm=heading.size_cm, view=heading.view))
+    kind = VertexSet if heading.vertices else ScanSet
+    scans = require_scans(kind(dataset, heading.split, size_cm=heading.size_cm, view=heading.view))
     seen = heading.model or _presumed_training_data(dataset, asked["version"], notify)
     seen.refuse_leak(dataset.version, scans.split, scans.scenes, rescans_allowed=tests_on_rescans(dataset))
     if missing := [scene for scene in scans.scenes if f"{scene}.npz" not in files]:
@@ -117,10 +129,10 @@ def score_folder(
     evaluator, faults, levels_with_instances = BenchmarkEvaluator(scans), list[InputError](), None
     assumed = f"--version {dataset.version} --size-cm {heading.size_cm} --view {heading.view}"
     for done, scene in enumerate(scans.scenes, 1):
-        truth, file = scans.read(scene), files[f"{scene}.npz"]
+        (truth, locate), file = _truth(scans, scene), files[f"{scene}.npz"]
         try:
             with error_context(file, f"it was read as {assumed}; name others, or {_FIX}"):
-                prediction = _prediction(_read_arrays(file), truth.coords, scans.tree)
+                prediction = _prediction(_read_arrays(file), locate, scans.tree)
                 if levels_with_instances not in (None, prediction.instances.keys()):
                     raise FormatError("it has instances at other levels than the scans before it")
             levels_with_instances = prediction.instances.keys()
@@ -157,8 +169,16 @@ def _read_arrays(file: Path) -> dict[str, np.ndarray]:
         raise FormatError(f"it is not an .npz of plain arrays: {error}") from None
 
 
-def _prediction(arrays: Mapping[str, np.ndarray], wanted: np.ndarray, tree: Tree) -> Prediction:
-    """The prediction for the voxels at `wanted` (N, 3), in that order."""
+def _truth(scans: ScanSet, scene: str) -> tuple[Sample, Locate]:
+    if isinstance(scans, VertexSet):
+        vertices = scans.dataset.vertices(scene)
+        return scans.sample(vertices), partial(_match_vertices, vertices, scans)
+    truth = scans.read(scene)
+    return truth, lambda coords, _: _match(coords, truth.coords)
+
+
+def _prediction(arrays: Mapping[str, np.ndarray], locate: Locate, tree: Tree) -> Prediction:
+    """The prediction for the truth's rows, in their order."""
 
     def array(name: str, shape: tuple[int, ...], whole: bool = True) -> np.ndarray:
         if (values := arrays.get(name)) is None:
@@ -169,22 +189,38 @@ def _prediction(arrays: Mapping[str, np.ndarray], wanted: np.ndarray, tree: Tree
             raise FormatError(f"{name} must hold {'whole' if whole else 'finite'} numbers")
         return values.astype(np.int64 if whole else np.float32)
 
-    count = np.shape(arrays.get("coords", ()))[:1]
-    rows = _match(array("coords", (*count, 3)), wanted)
+    count = np.shape(arrays.get("coords", arrays.get("label_1", ())))[:1] or (0,)
     labels = [array(f"label_{level}", count) for level in LEVELS]
+    rows = locate(array("coords", (*count, 3)) if "coords" in arrays else None, count[0])
+    labels = [at_rows(values, rows) for values in labels]
     for level, values, classes in zip(LEVELS, labels, tree.sizes, strict=True):
-        if len(wrong := values[rows][(values[rows] < -1) | (values[rows] >= classes)]):
+        if len(wrong := values[(values < -1) | (values >= classes)]):
             raise FormatError(f"label_{level} holds {wrong[0]}, but this version and view have -1 to {classes - 1}")
     instances, confidence = {}, {}
     for level in LEVELS:
         if f"instance_{level}" in arrays:
-            instances[level], name = array(f"instance_{level}", count)[rows], f"confidence_{level}"
-            confidence[level] = array(name, count, False)[rows] if name in arrays else np.ones(len(rows))
-    return Prediction(by_level(values[rows] for values in labels), instances, confidence)
+            instances[level], name = at_rows(array(f"instance_{level}", count), rows), f"confidence_{level}"
+            confidence[level] = at_rows(array(name, count, False), rows) if name in arrays else np.ones(len(rows))
+    return Prediction(by_level(labels), instances, confidence)
 
 
-def _match(coords: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+def _match_vertices(vertices: LabelledVertices, scans: ScanSet, coords: np.ndarray | None, count: int) -> np.ndarray:
+    """A vertex takes its own row or, given `coords`, that of the voxel which holds it; -1 if there is none."""
+    wanted = vertices.rows_in(scans.view)
+    if coords is None:
+        if count != len(vertices):
+            raise FormatError(f"it has {count:,} rows and no coords, but the scan has {len(vertices):,} vertices")
+        return wanted
+    rows = rows_at(coords, scans.size_cm, vertices.positions_m[wanted])
+    if 2 * np.count_nonzero(rows < 0) > len(rows):
+        raise FormatError(f"as voxels of {scans.size_cm} cm, its coords hold under half of the vertices in the view")
+    return rows
+
+
+def _match(coords: np.ndarray | None, wanted: np.ndarray) -> np.ndarray:
     """The row of `coords` for each of `wanted`. Other voxels may be there too, in any order."""
+    if coords is None:
+        raise FormatError("it has no array coords; if its rows are vertices, add --vertices")
     if np.array_equal(coords, wanted):
         return np.arange(len(wanted))
     distinct, number = np.unique(np.concatenate([coords, wanted]), axis=0, return_inverse=True)
