@@ -73,6 +73,7 @@ class VoxelSettings(Section):
         Field(min_length=1),
         AfterValidator(lambda sizes: sorted(set(sizes), reverse=True)),
     ] = [5, 2]
+    transfer: Annotated[Literal["fitted", "nearest"], AnyCase] = "fitted"
     reach_m: float = Field(default=0.10, ge=0, le=0.5)
     geometry: Annotated[Literal["mesh", "frames"], AnyCase] = "mesh"
     mask_structure: bool = True
@@ -148,7 +149,7 @@ class DagsterSettings(Section):
 
 
 PAPER_PROTOCOL: dict[str, dict[str, Any]] = {
-    "voxels": {"reach_m": 0.07, "mask_structure": False},
+    "voxels": {"transfer": "nearest", "reach_m": 0.07, "mask_structure": False},
     "taxonomy": {"preset": "paper"},
     "split": {"preset": "authors"},
 }

@@ -12,13 +12,16 @@ from scan2part_core.base.errors import Scan2PartError
 from scan2part_core.config.home import Home
 from scan2part_core.config.settings import PAPER_PROTOCOL, Settings
 from scan2part_core.geometry.mesh import Mesh
-from scan2part_core.labels.labelled import LabelledVoxels
+from scan2part_core.labels.labelled import LabelledVertices, LabelledVoxels
 from scan2part_core.labels.taxonomy import Taxonomy
 from scan2part_core.store.artifacts import Store
 from scan2part_core.store.shapes import place_shapes
 from scan2part_core.store.tables import SCHEMAS, Table
 from scan2part_core.store.versions import Manifest, Versions
+from scan2part_core.store.vertices import read_vertices
 from scan2part_core.store.voxels import Box, read_voxels
+
+_TRACED = "synset", "placed_by", "scan_from_shapenet", "scan_from_partnet", "instance", "misfit_m", "confidence"
 
 
 def open_dataset(home: str | os.PathLike[str] | Home | None = None, version: str | None = None) -> "Dataset":
@@ -63,7 +66,12 @@ class Dataset:
 
     @cached_property
     def objects(self) -> pd.DataFrame:
-        return self.table("objects").frame
+        objects = self.table("objects").frame
+        if objects.instance.isna().all():  # format 1, whose labels used Scan2CAD's own poses
+            poses = {(row.scene, row.object): row.scan_from_partnet for row in self.parts.itertuples()}
+            given = [poses.get(key) for key in zip(objects.scene, objects.object, strict=True)]
+            return objects.assign(placed_by="scan2cad", instance=-1, scan_from_partnet=given)
+        return objects
 
     @cached_property
     def parts(self) -> pd.DataFrame:
@@ -109,15 +117,33 @@ class Dataset:
         voxels, parts = read_voxels(self.store, self.store.require(self._store_name(scene, size_cm)), box)
         return LabelledVoxels(**voxels.columns(), scene=scene, size_cm=size_cm, parts=parts, taxonomy=self.taxonomy)
 
+    @property
+    def has_vertices(self) -> bool:
+        """Versions of format 1 store none."""
+        return bool(self.stores.vertices.notna().all())
+
+    def vertices(self, scene: str) -> LabelledVertices:
+        """The vertices of a scan's source file, in its order, with their parts."""
+        self._store_name(scene, self.sizes_cm[0])
+        if not self.has_vertices:
+            raise Scan2PartError(
+                f"Version {self.version} was built by release 0.1.0, which stored no vertices. Run `scan2part build`; "
+                'with [voxels] transfer = "nearest" it keeps this version\'s labels.'
+            )
+        name = self.stores.vertices[self.stores.scene == scene].iloc[0]
+        arrays, parts = read_vertices(self.store, self.store.require(name))
+        return LabelledVertices(**arrays, scene=scene, parts=parts, taxonomy=self.taxonomy)
+
     def zarr_url(self, scene: str, size_cm: int) -> str:
         """Where `zarr.open` finds the same columns."""
         return self.store.locate(self._store_name(scene, size_cm))
 
     def cad_mesh(self, scene: str) -> tuple[Mesh, np.ndarray]:
-        """The CAD parts placed in a scan, in metres in its frame, and the `part` of each face, int32 [F]."""
+        """A scan's CAD parts at the poses that the labels used, and the `part` of each face, int32 [F]."""
         self._store_name(scene, self.sizes_cm[0])
         artifacts = dict(zip(self.alignments.anno_id, self.alignments.artifact, strict=True))
-        objects = self.parts[self.parts.scene == scene].drop_duplicates("object")
+        placed = self.parts.loc[self.parts.scene == scene, ["scene", "object"]].drop_duplicates()
+        objects = placed.merge(self.objects)
         records = [self.store.require(artifacts[anno_id]) for anno_id in objects.anno_id]
         transforms = [matrix.reshape(4, 4) for matrix in objects.scan_from_partnet]
         return place_shapes(self.store, zip(records, transforms, strict=True))
@@ -128,7 +154,8 @@ class Dataset:
         parts = self.parts[self.parts.scene == scene]
         if part not in range(len(parts)):
             raise Scan2PartError(f"{scene} has {len(parts)} parts, counted from 0, so it has no part {part!r}.")
-        objects = self.objects[["scene", "object", "synset", "scan_from_shapenet"]]
+        parts = parts.rename(columns={"scan_from_partnet": "given_scan_from_partnet"})
+        objects = self.objects[["scene", "object", *_TRACED]]
         alignments = self.alignments[["anno_id", "shapenet_from_partnet", "residual"]]
         [traced] = parts.iloc[[part]].merge(objects).merge(alignments).to_dict("records")
         digests = self.sources[self.sources.id.isin([scene, traced["model_id"]])].set_index("source").digest
@@ -137,14 +164,15 @@ class Dataset:
             for level in range(1, self.taxonomy.depth + 1)
             if (label := self.taxonomy.label(traced[self.taxonomy.column], level)) >= 0
         }
-        return {key: np.asarray(value).tolist() for key, value in traced.items()} | {
+        return {key: _plain(value) for key, value in traced.items()} | {
             "classes": classes,
             "digests": digests.to_dict(),
         }
 
     def artifacts(self) -> set[str]:
         """The name in the store of everything that this version is made of."""
-        return {*self.manifest.tables.values(), *self.stores.artifact, *self.stores.survey, *self.alignments.artifact}
+        of_scans = {*self.stores.artifact, *self.stores.survey, *self.stores.vertices.dropna()}
+        return {*self.manifest.tables.values(), *of_scans, *self.alignments.artifact}
 
     @cached_property
     def _stores_by_scan(self) -> dict[tuple[str, int], str]:
@@ -158,3 +186,8 @@ class Dataset:
             [nearest] = difflib.get_close_matches(str(scene), {name for name, _ in self._stores_by_scan}, 1, 0)
             raise Scan2PartError(f"Version {self.version} has no scan {scene!r}; the nearest is {nearest}.")
         return self._stores_by_scan[scene, size_cm]
+
+
+def _plain(cell: Any) -> Any:
+    """A table's cell as JSON holds it."""
+    return None if np.ndim(cell) == 0 and pd.isna(cell) else np.asarray(cell).tolist()

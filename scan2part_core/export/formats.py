@@ -132,11 +132,11 @@ def _scannet(job: Job, scene: str, split: str) -> dict[str, bytes]:
 
 
 def _source_vertices(job: Job, scene: str) -> np.ndarray:
-    """The vertices of the mesh that the version was built from."""
+    """The vertices of the scan that the version was built from. Format 1 stores none, and knew only ScanNet."""
+    if job.dataset.has_vertices:
+        return job.dataset.vertices(scene).positions_m
     fix = f"put back the scan that version {job.recipe.version} was built from, or build again and export that"
-    sources = job.dataset.sources
-    [digest] = sources.digest[(sources.source == "scannet") & (sources.id == scene)]
-    return scannet.read_built_mesh(job.scannet_folder, scene, digest, fix).vertices
+    return scannet.read_built_mesh(job.scannet_folder, scene, job.dataset.sources, fix).vertices
 
 
 def _npy(array: np.ndarray) -> bytes:

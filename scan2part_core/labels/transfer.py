@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -47,6 +48,7 @@ class PlacedModel:
     category: str
     scan_from_partnet: np.ndarray
     instance: int = -1  # the scan's instance that it stands for, if that is known
+    fixed: bool = False  # must its pose be kept?
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +57,10 @@ class ObjectFit:
     instance: int  # the scan's own id, or -1
     misfit_m: float  # NaN if no surface of the scan was matched to it
     confidence: float
+
+    def to_json(self) -> dict[str, Any]:
+        figures = {key: None if np.isnan(value := getattr(self, key)) else value for key in ("misfit_m", "confidence")}
+        return {"scan_from_partnet": self.scan_from_partnet.ravel().tolist(), "instance": self.instance} | figures
 
 
 def transfer_parts(
@@ -80,7 +86,7 @@ def transfer_parts(
         own_reach_m = reach_m * (_INSTANCE_REACH if instance_of(own) >= 0 else _CLASS_REACH)
         rivals = [other.shape for other, theirs in zip(candidates, matched, strict=True) if theirs == own]
         probes = _own_points(points, rows[region[rows] == own], candidate.shape, rivals, own_reach_m)
-        fit = (fit_pose if steps.fit else measure_fit)(candidate.shape, probes)
+        fit = (fit_pose if steps.fit and not model.fixed else measure_fit)(candidate.shape, probes)
         pose = fit.shape.scan_from_shape if fit.refined else model.scan_from_partnet
         fits.append(ObjectFit(pose, instance_of(own), fit.misfit_m, fit.confidence))
 

@@ -35,7 +35,8 @@ def align_shape(task: ShapeTask) -> list[Record]:
         for part, mesh in zip(shape.parts, meshes, strict=True)
     ]
     meta = alignment | {"parts": parts, "absent": shape.absent, "has_original_tree": shape.has_original_tree}
-    return [put_shape(task.store, task.name, concatenate(meshes), meta)]
+    _surface(whole := concatenate(meshes), task.ref.folder, fetch_again(task.ref.annotation.model_id))
+    return [put_shape(task.store, task.name, whole, meta)]
 
 
 def read_and_align(ref: ShapeRef, model: Pinned | None) -> tuple[Shape, dict[str, Any]]:

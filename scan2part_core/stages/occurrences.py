@@ -44,7 +44,7 @@ def scans_fit(occurrences: Occurrences) -> list[str]:
     return list(fits.index[astray])
 
 
-@stage(checks=[objects_fit, scans_fit], kinds=["parquet"])
+@stage(revision=2, checks=[objects_fit, scans_fit], kinds=["parquet"])
 def occurrences(context: Context, part_transforms: Placed, voxels: VoxelStores) -> Occurrences:
     """How many voxels each part path has in each scan, at 5 cm, and how well each object fits."""
     return Occurrences(
@@ -70,10 +70,11 @@ def _object_rows(placed: Placed, voxels: VoxelStores) -> Iterator[dict[str, Any]
         for key in "labelled", "voted", "voted_and_seen":
             for owner, count in zip(owners, survey.meta[key], strict=True):
                 totals[owner][key] += count
+        fits = dict(zip((shape.object for shape in placed.shapes[scene]), survey.meta["fits"], strict=True))
         for one in placed.objects[scene]:
             row = one._asdict() | {"synset": one.placement.synset, "placed_by": one.placement.placed_by, "voxels": 0}
             if one.placement.model_id:
                 row["scan_from_shapenet"] = one.placement.scan_from_object.ravel()
             if total := totals.get(one.object):
                 row |= {"voxels": total["labelled"], "fit": total["voted_and_seen"] / max(total["voted"], 1)}
-            yield row
+            yield row | {"instance": -1} | fits.get(one.object, {})

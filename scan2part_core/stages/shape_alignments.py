@@ -79,7 +79,7 @@ def _vanished(before: Dataset, shapes: Shapes, catalog: Catalog, settings: Sourc
     return vanished - set(settings.exclude)
 
 
-@stage(revision=2, checks=[shapes_readable, shapes_whole, shapes_match, nothing_vanished], kinds=["numba", "parquet"])
+@stage(revision=3, checks=[shapes_readable, shapes_whole, shapes_match, nothing_vanished], kinds=["numba", "parquet"])
 def shape_alignments(context: Context, catalog: Catalog) -> Shapes:
     """`shapenet_from_partnet` for each shape, with its residual. The preview shows the worst first."""
     names = {

@@ -1,7 +1,8 @@
-"""The task that loads one scan once, and writes its voxel stores and its survey."""
+"""The task that loads one scan once, and writes its voxel stores, its labelled vertices and its survey."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from functools import cache
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -11,13 +12,20 @@ from scan2part_core.geometry.scan import Scan
 from scan2part_core.io.files import fetch_again
 from scan2part_core.sources.protocols import ScanRef
 from scan2part_core.store.artifacts import Record, Store
-from scan2part_core.store.shapes import place_shapes
+from scan2part_core.store.shapes import place_shapes, read_samples
+from scan2part_core.store.vertices import put_vertices
 from scan2part_core.store.voxels import put_voxels
 from scan2part_core.voxels.columns import NYU40_STRUCTURE, PlacedPart, Voxels, among
+from scan2part_core.voxels.grid import at_rows, rows_at
+
+if TYPE_CHECKING:
+    from scan2part_core.labels.transfer import ObjectFit
+    from scan2part_core.voxels.point_labels import PointLabels
 
 SURVEY_CM = 5
 """Parts are counted at this size, whichever sizes are stored."""
 
+_VERTEX_CM = 2
 _NYU40_FURNITURE = {3: "cabinet", 4: "bed", 5: "chair", 7: "table", 10: "bookshelf", 14: "desk", 17: "dresser"}
 
 
@@ -25,6 +33,8 @@ class PlacedShape(NamedTuple):
     object: int
     shape: Record
     scan_from_partnet: np.ndarray
+    fixed: bool = False  # is this pose a user's correction, which the fit must keep?
+    instance: int = -1  # the scan's instance that it stands for, if that is known
 
 
 @dataclass(frozen=True)
@@ -35,6 +45,7 @@ class ScanTask:
     shapes: list[PlacedShape]
     settings: VoxelSettings
     stores: dict[int, str]  # the artifact to make for each size in cm
+    vertices: str | None
     survey: str | None
 
 
@@ -50,26 +61,62 @@ def read_checked(scene: str, ref: ScanRef) -> Scan:
 def voxelize_scan(task: ScanTask) -> list[Record]:
     from scan2part_core.voxels.voxelize import Furniture, check_limits, voxelize
 
-    scan, lost_frames = read_checked(task.scene, task.scan), 0
-    if task.scan.frames:
-        scan, lost_frames = task.scan.frames.fuse(scan)
-    furniture = Furniture(*place_shapes(task.store, [(shape, matrix) for _, shape, matrix in task.shapes]))
+    scan, settings, fix = read_checked(task.scene, task.scan), task.settings, fetch_again(task.scene)
+    fits, labels, annotation = _transfer(task, scan)
+    poses = [(placed.shape, fit.scan_from_partnet) for placed, fit in zip(task.shapes, fits, strict=True)]
+    furniture = Furniture(*place_shapes(task.store, poses))
+    with error_context(f"the furniture placed in {task.scene}", fix):
+        check_limits(furniture.mesh)
     parts = [
         PlacedPart.from_json(part | {"object": placed.object})
         for placed in task.shapes
         for part in placed.shape.meta["parts"]
     ]
-    fix, records = fetch_again(task.scene), []
-    with error_context(f"the furniture placed in {task.scene}", fix):
-        check_limits(furniture.mesh)
-    with error_context(task.scan.file, fix):
-        for size_cm in sorted({*task.stores, *[SURVEY_CM] * bool(task.survey)}):
-            voxels = voxelize(scan, furniture, size_cm, task.settings.reach_m, task.settings.mask_structure)
-            if size_cm in task.stores:
-                records.append(put_voxels(task.store, task.stores[size_cm], voxels, task.scene, size_cm, parts))
-            if size_cm == SURVEY_CM and task.survey:
-                records.append(task.store.put(task.survey, {}, _survey(voxels, parts) | {"lost_frames": lost_frames}))
+
+    surface, surface_labels, lost_frames = scan, labels, 0
+    if task.scan.frames:
+        surface, lost_frames = task.scan.frames.fuse(scan)
+        surface_labels = labels.on(surface.mesh.vertices) if labels else None
+
+    @cache
+    def voxels(size_cm: int) -> Voxels:
+        with error_context(task.scan.file, fix):
+            return voxelize(surface, furniture, size_cm, settings.reach_m, settings.mask_structure, surface_labels)
+
+    records = [put_voxels(task.store, name, voxels(cm), task.scene, cm, parts) for cm, name in task.stores.items()]
+    if task.vertices:
+        part = labels.part[: len(scan.rgb)] if labels else _held_parts(voxels(_VERTEX_CM), scan, settings)
+        records.append(put_vertices(task.store, task.vertices, scan, part, task.scene, parts))
+    if task.survey:
+        about = {"lost_frames": lost_frames, "annotation": annotation, "fits": [fit.to_json() for fit in fits]}
+        records.append(task.store.put(task.survey, {}, _survey(voxels(SURVEY_CM), parts) | about))
     return records
+
+
+def _transfer(task: ScanTask, scan: Scan) -> "tuple[list[ObjectFit], PointLabels | None, str | None]":
+    """Each shape's fit, the scan's labels, and the annotation that they rest on. The nearest rule fits nothing."""
+    from scan2part_core.labels.matching import annotation_of
+    from scan2part_core.labels.transfer import ObjectFit, PlacedModel, transfer_parts
+
+    if task.settings.transfer == "nearest":
+        return [ObjectFit(one.scan_from_partnet, one.instance, np.nan, np.nan) for one in task.shapes], None, None
+    records = {one.shape.name: one.shape for one in task.shapes}
+    samples = {name: read_samples(task.store, record) for name, record in records.items()}
+    models = [
+        PlacedModel(samples[one.shape.name], _category(one.shape), one.scan_from_partnet, one.instance, one.fixed)
+        for one in task.shapes
+    ]
+    return *transfer_parts(scan, models, task.settings.reach_m, task.settings.mask_structure), annotation_of(scan)
+
+
+def _category(shape: Record) -> str:
+    return shape.meta["parts"][0]["path"].partition("/")[0]
+
+
+def _held_parts(voxels: Voxels, scan: Scan, settings: VoxelSettings) -> np.ndarray:
+    """The nearest rule labels voxels, so a vertex takes the part of the voxel that holds it."""
+    part = at_rows(voxels.part, rows_at(voxels.coords, _VERTEX_CM, scan.mesh.vertices))
+    return np.where(among(scan.nyu40, NYU40_STRUCTURE) & settings.mask_structure, -1, part)
 
 
 def _survey(voxels: Voxels, parts: list[PlacedPart]) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""The heavy stage: each scan's voxel stores, and its survey."""
+"""The heavy stage: each scan's voxel stores, its labelled vertices and its survey."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -37,7 +37,7 @@ def sources_complete(stores: VoxelStores, catalog: Catalog, shape_alignments: Sh
 
 
 @stage(
-    revision=2,
+    revision=3,
     checks=[sources_complete],
     kinds=["numba", "zarr"],
     assets=lambda settings: list(map(asset_name, settings.voxels.sizes_cm)),
@@ -51,6 +51,7 @@ def voxels(context: Context, catalog: Catalog, part_transforms: Placed, voxel_se
         if scene in part_transforms.keys
     }
     surveys = {scene: f"surveys/{artifact_stem(scene)}-{key}" for scene, key in keys.items()}
+    vertices = {scene: f"vertices/{artifact_stem(scene)}-{key}.zarr" for scene, key in keys.items()}
     stores = {
         scene: {size_cm: f"voxels/{artifact_stem(scene)}-{size_cm}cm-{key}.zarr" for size_cm in voxel_settings.sizes_cm}
         for scene, key in keys.items()
@@ -58,11 +59,11 @@ def voxels(context: Context, catalog: Catalog, part_transforms: Placed, voxel_se
 
     def plan(scene: str, lacking: set[str]) -> ScanTask:
         sizes = {size_cm: name for size_cm, name in stores[scene].items() if name in lacking}
-        survey = surveys[scene] if surveys[scene] in lacking else None
+        others = (name if name in lacking else None for name in (vertices[scene], surveys[scene]))
         scan, shapes = catalog.scans[scene].ref, part_transforms.shapes[scene]
-        return ScanTask(context.store, scene, scan, shapes, voxel_settings, sizes, survey)
+        return ScanTask(context.store, scene, scan, shapes, voxel_settings, sizes, *others)
 
-    wanted = {scene: [surveys[scene], *stores[scene].values()] for scene in keys}
+    wanted = {scene: [surveys[scene], vertices[scene], *stores[scene].values()] for scene in keys}
     batch, skipped = 1 if voxel_settings.geometry == "frames" else 8, len(catalog.scenes) - len(keys)
     made = fan_out(context, "Voxelizing scans", wanted, plan, voxelize_scan, batch=batch, skipped=skipped)
 
@@ -70,7 +71,7 @@ def voxels(context: Context, catalog: Catalog, part_transforms: Placed, voxel_se
         for size_cm in voxel_settings.sizes_cm:
             for scene in made.sound:
                 record = made.records[stores[scene][size_cm]]
-                names = {"artifact": record.name, "survey": surveys[scene]}
+                names = {"artifact": record.name, "survey": surveys[scene], "vertices": vertices[scene]}
                 yield {"scene": scene, "size_cm": size_cm, "bytes": record.size} | record.meta | names
 
     table = context.table("stores", rows, context.item_key([wanted[scene] for scene in made.sound]))

@@ -32,6 +32,10 @@ _COLUMNS = {
     "residual": (_REAL, "mean distance between the two surfaces, both ways, as a share of the box diagonal"),
     "method": (_TEXT, "usual turn, axis turn or icp; none for a shape that is placed without a model"),
     "fit": (_REAL, "share of the object's voted voxels at 5 cm where the scan has more than wall, floor or ceiling"),
+    "instance": (_WHOLE, "the scan's own id of the object that the model was matched to, or -1"),
+    "misfit_m": (_REAL, "median distance from the object's scanned surface to its fitted model"),
+    "confidence": (_REAL, "from 0 to 1: how much of the object's scanned surface lies on its fitted model"),
+    "annotation": (_TEXT, "what the fitted transfer used of the scan: instances, classes or geometry"),
     "coverage": (_REAL, "share of the voxels at 5 cm that ScanNet calls furniture which have a part"),
     "objects": (_WHOLE, "objects that have parts"),
     "parts": (_WHOLE, "placed parts"),
@@ -50,6 +54,7 @@ _COLUMNS = {
     "bytes": (_WHOLE, "the store's size, in bytes"),
     "artifact": (_TEXT, "the Zarr group's path in the store"),
     "survey": (_TEXT, "the record, in the store, of the scan's counts at 5 cm"),
+    "vertices": (_TEXT, "the Zarr group, in the store, of the scan's labelled vertices"),
     "source": (_TEXT, "the source's name"),
     "id": (_TEXT, "the scan or model"),
     "digest": (_TEXT, "stands for all that was read of it"),
@@ -58,11 +63,14 @@ _TABLES = {
     "sources": "source id digest",
     "alignments": "anno_id model_id category shapenet_from_partnet residual method artifact",
     "parts": "scene part object anno_id model_id path original_path scan_from_partnet",
-    "stores": "scene size_cm rows observed voted labelled bytes artifact survey",
-    "objects": "scene object synset model_id anno_id category status placed_by scan_from_shapenet voxels fit",
+    "stores": "scene size_cm rows observed voted labelled bytes artifact survey vertices",
+    "objects": (
+        "scene object synset model_id anno_id category status placed_by scan_from_shapenet voxels fit "
+        "instance scan_from_partnet misfit_m confidence"
+    ),
     "corrections": "scene object reason drop shift_m rotate_deg scale shape",
     "occurrences": "scene path original_path voxels",
-    "scenes": "scene split room objects parts voxels coverage",
+    "scenes": "scene split room objects parts voxels coverage annotation",
 }
 SCHEMAS = {
     table: pa.schema(pa.field(name, _COLUMNS[name][0], metadata={"doc": _COLUMNS[name][1]}) for name in names.split())
@@ -90,7 +98,12 @@ class Table:
 
     @cached_property
     def arrow(self) -> pa.Table:
-        return pq.ParquetFile(pa.BufferReader(self.store.read(self.record, f"{self.kind}.parquet"))).read()
+        """A column that the table's format lacks is there, and null."""
+        table = pq.ParquetFile(pa.BufferReader(self.store.read(self.record, f"{self.kind}.parquet"))).read()
+        for place, column in enumerate(SCHEMAS.get(self.kind, ())):
+            if column.name not in table.column_names:
+                table = table.add_column(place, column, pa.nulls(len(table), column.type))
+        return table
 
     @cached_property
     def frame(self) -> pd.DataFrame:

@@ -85,7 +85,9 @@ class Versions:
     def manifest(self, version: str) -> Manifest:
         if not (record := self._manifest_record(version)):
             raise Damaged(self.store.locate(f"versions/{version}.json"), "this record is missing or corrupt")
-        return Manifest(**record.meta)
+        settings = record.meta["settings"]
+        voxels = {**settings["voxels"], "transfer": settings["voxels"].get("transfer", "nearest")}  # format 1 has none
+        return Manifest(**record.meta | {"settings": settings | {"voxels": voxels}})
 
     def last_build(self, version: str) -> Publication | None:
         publications = map(self.publication, reversed(self.log()))

@@ -18,7 +18,7 @@ from scan2part_core.store.lock import writing
 from scan2part_core.store.versions import Versions
 from scan2part_core.upkeep.sharing import other_homes
 
-_KINDS = ("tables", "surveys", "voxels", "shapes", *point_set.KINDS)
+_KINDS = ("tables", "surveys", "voxels", "vertices", "shapes", *point_set.KINDS)
 _ARTIFACT_OF_FILE = re.compile(
     r"(\w+/[\w-]+-[0-9a-f]{16}(?:\.zarr)?)(?:\.json|\.doubt|/.+)"
 )  # other files are not ours

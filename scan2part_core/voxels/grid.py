@@ -11,7 +11,8 @@ def rows_at(coords: np.ndarray, size_cm: int, points_m: np.ndarray) -> np.ndarra
 
     Every vertex of a scan's surface lies in an observed voxel, so this carries labels from voxels to a mesh.
     """
-    cells = np.floor(np.asarray(points_m, float) * (100 / size_cm)).clip(-_LIMIT, _LIMIT).astype(np.int64)
+    points_m = np.nan_to_num(np.asarray(points_m, float), nan=_LIMIT)
+    cells = np.floor(points_m * (100 / size_cm)).clip(-_LIMIT, _LIMIT).astype(np.int64)
     return _find(coords @ _STRIDES, cells @ _STRIDES)
 
 

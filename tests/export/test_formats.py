@@ -111,7 +111,8 @@ def test_scannet_numbers_the_instances_of_a_class(tmp_path):
     assert np.array_equal(instance[raised], np.array([1001, 2001, 1002])[np.digitize(vertices[raised, 0], [-0.1, 1.5])])
 
 
-def test_scannet_refuses_other_scans_than_the_versions_and_exports_the_rest(tmp_path):
+def test_without_stored_vertices_scannet_refuses_other_scans_and_exports_the_rest(tmp_path, monkeypatch):
+    monkeypatch.setattr("scan2part_core.dataset.version.Dataset.has_vertices", False)  # as in format 1
     changed, missing, sound = tiny.SCENES[:3]
     home, sources = tiny.make_home(tmp_path, tiny.SCENES[:3]), tmp_path / "sources"
     dataset = tiny.build(home)[1]

@@ -21,6 +21,7 @@ def room(request, samples, tmp_path_factory):
         real.copy_shapes(samples, sources)
     home.create()
     home.update("sources", root=str(sources))
+    home.update("voxels", transfer="nearest")
     furniture = oracle.place_parts(record, oracle.room_shapes(samples))
     return tiny.build(home)[1], oracle.read_scan(sources, real.ROOM), furniture
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,6 +15,9 @@ from scan2part_core.io.ply import parse_ply
 from scan2part_core.sources.scannet.instances import read_instances
 from scan2part_core.sources.scannet.layout import FRAMES, INSTANCE_FILES, LABELS, MESH, SEGMENTS, find, usual_path
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 _NYU40_FLOOR, _RAW_FLOOR = 2, 3
 
 
@@ -25,8 +29,9 @@ def read_scan(scene: str, files: Mapping[str, Pinned]) -> Scan:
     return Scan(mesh, rgb, nyu40, instance)
 
 
-def read_built_mesh(folder: Path, scene: str, digest: str, fix: str) -> Mesh:
-    """The very mesh that a version was built from. `digest` is the scan's in that version's `sources` table."""
+def read_built_mesh(folder: Path, scene: str, sources: "pd.DataFrame", fix: str) -> Mesh:
+    """The very mesh that a version was built from. `sources` is that version's table."""
+    [digest] = sources.digest[(sources.source == "scannet") & (sources.id == scene)]
     suffixes = MESH, LABELS, *INSTANCE_FILES, FRAMES
     if not (mesh := find(folder, scene, MESH)):
         raise InputError(usual_path(folder, scene, MESH), "it is missing", fix)
