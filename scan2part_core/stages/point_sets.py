@@ -9,6 +9,7 @@ from typing import Literal
 
 from scan2part_core.base.digest import digest_values
 from scan2part_core.base.errors import InputErrors, Scan2PartError
+from scan2part_core.base.ids import artifact_stem
 from scan2part_core.base.progress import Progress, silent
 from scan2part_core.config.home import Home
 from scan2part_core.dataset.point_set import CLOUDS, MANIFEST, SETS, Entry, PointSet
@@ -88,7 +89,7 @@ def _plan(sources: Sources, store: Store, spec: DatasetSpec) -> PointSetPlan:
     dataset = Dataset(store, Versions(store).resolve(spec.version))
     tasks = [
         CloudTask(
-            f"{scene}-{spec.view}",
+            f"{artifact_stem(scene)}-{spec.view}",
             split,
             [dataset.zarr_url(scene, spec.size_cm).rpartition("/")[2], dataset.manifest.taxonomy, dataset.simulated],
             partial(_read_voxels, store.url, dataset.version, scene, spec),

@@ -98,10 +98,12 @@ def diff(old: str, new: str | None, home: "Home", as_json: bool) -> None:
 @json_option
 def trace(scan: str, part: int, version: str | None, home: "Home", as_json: bool) -> None:
     """Show where a part comes from: its object, model, annotation and transforms."""
+    from scan2part_core.base.ids import folded
     from scan2part_core.dataset.version import open_dataset
 
     dataset = open_dataset(home, version)
-    traced = {"version": dataset.version, **dataset.trace(scan.lower(), part)}
+    scene = next((scene for scene in dataset.scenes.scene if folded(scene) == folded(scan)), scan)
+    traced = {"version": dataset.version, **dataset.trace(scene, part)}
     if as_json:
         return echo_json(traced)
     rows = []

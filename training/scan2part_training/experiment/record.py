@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict
 from scan2part_core.base.digest import digest_values
 from scan2part_training.experiment.environment import Environment
 from scan2part_training.experiment.settings import BaseExperiment
-from scan2part_training.scoring.leakage import TrainingData, rooms_of
+from scan2part_training.scoring.leakage import TrainingData
 
 
 class ModelRecord(BaseModel):
@@ -57,7 +57,7 @@ class ModelRecord(BaseModel):
         return TrainingData(
             run=f"{name}@{self.run}",
             dataset=self.dataset,
-            train_rooms=rooms_of(self.train_rooms),
-            val_rooms=rooms_of(self.val_rooms),
+            train_rooms=self.train_rooms,
+            val_rooms=self.val_rooms,
             scans=self.seen_scans,
         )

@@ -24,16 +24,21 @@ from scan2part_training.points.record import PointModel, PointScores
 from scan2part_training.points.scoring import Pairs, evaluate_clouds
 from scan2part_training.protocols.origin import HEADING
 from scan2part_training.scoring.folder import PredictionWriter, tests_on_rescans
-from scan2part_training.scoring.leakage import TrainingData
+from scan2part_training.scoring.leakage import TrainingData, rooms_of, scan_rooms
 
 
 def evaluate(home: Home, run: Run[PointModel], predict: Model, request: Request) -> PointScores:
-    model, seen, progress = run.record, run.record.training_data(run.name), request.progress
+    model, progress = run.record, request.progress
     experiment, level = model.experiment, model.experiment.predicted_level
     points = data.open_points(home, experiment, request.version, progress)
     items = _items_to_score(model, points, request.split)
-    rescans = experiment.uses_versions and tests_on_rescans(open_dataset(home, data.id_of(points)))
-    seen.refuse_leak(data.id_of(points), request.split, items, rescans_allowed=rescans)
+    dataset = open_dataset(home, data.id_of(points)) if experiment.uses_versions else None
+    rooms = scan_rooms(items, dataset)
+    seen = model.training_data(run.name).model_copy(  # a point model's record lists scans
+        update={"train_rooms": rooms_of(model.train_rooms, dataset), "val_rooms": rooms_of(model.val_rooms, dataset)}
+    )
+    rescans = dataset is not None and tests_on_rescans(dataset)
+    seen.refuse_leak(data.id_of(points), request.split, rooms, rescans_allowed=rescans)
     write = _writer(home, model, points, request, seen)
 
     def pairs() -> Pairs:
@@ -50,7 +55,7 @@ def evaluate(home: Home, run: Run[PointModel], predict: Model, request: Request)
         scans=len(items),
         simulated=points.simulated,
         run=seen.run,
-        shared_rooms=seen.shared_rooms(items, request.notify),
+        shared_rooms=seen.shared_rooms(rooms, request.notify),
         data=experiment.data,
         over_defined={key: metrics.over_defined(key) for key in metrics.per_class},
         miou={level: metrics.over_defined("iou")},

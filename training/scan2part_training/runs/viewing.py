@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from scan2part_core.base.errors import Scan2PartError
-from scan2part_core.base.ids import room_of
 from scan2part_core.config.home import Home
 from scan2part_core.dataset.version import Dataset
 from scan2part_core.pictures.scan_view import Answers
 from scan2part_training.runs.loading import open_model
+from scan2part_training.scoring.leakage import scan_rooms
 from scan2part_training.voxels.record import TrainedModel
 
 
@@ -28,7 +28,7 @@ class ViewedModel:
         sample = model.scan_set(dataset, "test").read(scene)
         prediction = load_model(self.run)(replace(sample, labels=np.full_like(sample.labels, -1)))
         shown = prediction.at_vertices(np.arange(len(sample)), tree.things)
-        caveat = " It was trained on this room." if room_of(scene) in model.train_rooms else ""
+        caveat = " It was trained on this room." if scan_rooms([scene], dataset)[scene] in model.train_rooms else ""
         return Answers(
             note=f"Predictions of {self.run}.{caveat}",
             view=model.experiment.view,

@@ -20,6 +20,7 @@ from pydantic import BaseModel
 
 from scan2part_core.base import limits
 from scan2part_core.base.errors import FormatError, InputError, InputErrors, Scan2PartError, error_context, some
+from scan2part_core.base.ids import folded
 from scan2part_core.base.output import require_empty, write_whole
 from scan2part_core.base.progress import Notify, Progress, silent, to_stderr
 from scan2part_core.config.home import Home
@@ -36,7 +37,7 @@ from scan2part_training.data.scans import ScanSet, VertexSet
 from scan2part_training.data.tree import Tree
 from scan2part_training.protocols.origin import HEADING
 from scan2part_training.scoring.evaluator import BenchmarkEvaluator, BenchmarkScores
-from scan2part_training.scoring.leakage import TrainingData, rooms_of
+from scan2part_training.scoring.leakage import TrainingData, rooms_of, scan_rooms
 
 _FIX = "write it as docs/benchmark.md describes"
 
@@ -112,7 +113,7 @@ def score_folder(
     folder = Path(predictions)
     given = {"version": version, "split": split, "size_cm": size_cm, "view": view, "vertices": vertices}
     with error_context(folder, "name the folder that holds a SCAN.npz for each scan"):
-        files = {file.name.lower(): file for file in folder.iterdir()}
+        files = {folded(file.name): file for file in folder.iterdir()}
     with error_context(folder / HEADING, _FIX):
         stored = parse_json(files[HEADING].read_bytes()) if HEADING in files else {}
     asked = validate(Heading, stored, folder / HEADING).model_dump()
@@ -121,15 +122,16 @@ def score_folder(
     kind = VertexSet if heading.vertices else ScanSet
     scans = require_scans(kind(dataset, heading.split, size_cm=heading.size_cm, view=heading.view))
     seen = heading.model or _presumed_training_data(dataset, asked["version"], notify)
-    seen.refuse_leak(dataset.version, scans.split, scans.scenes, rescans_allowed=tests_on_rescans(dataset))
-    if missing := [scene for scene in scans.scenes if f"{scene}.npz" not in files]:
+    rooms = scan_rooms(scans.scenes, dataset)
+    seen.refuse_leak(dataset.version, scans.split, rooms, rescans_allowed=tests_on_rescans(dataset))
+    if missing := [scene for scene in scans.scenes if folded(f"{scene}.npz") not in files]:
         cause = f"it lacks {len(missing)} of the {len(scans)} {scans.split} scans of {dataset.version}: {some(missing)}"
         raise InputError(folder, cause, "add a SCAN.npz for each, or name the version and split that these are for")
 
     evaluator, faults, levels_with_instances = BenchmarkEvaluator(scans), list[InputError](), None
     assumed = f"--version {dataset.version} --size-cm {heading.size_cm} --view {heading.view}"
     for done, scene in enumerate(scans.scenes, 1):
-        (truth, locate), file = _truth(scans, scene), files[f"{scene}.npz"]
+        (truth, locate), file = _truth(scans, scene), files[folded(f"{scene}.npz")]
         try:
             with error_context(file, f"it was read as {assumed}; name others, or {_FIX}"):
                 prediction = _prediction(_read_arrays(file), locate, scans.tree)
@@ -142,7 +144,7 @@ def score_folder(
         progress("Scoring scans", done, len(scans))
     if faults:
         raise InputErrors(faults)
-    shared_rooms = seen.shared_rooms(scans.scenes, notify)
+    shared_rooms = seen.shared_rooms(rooms, notify)
     return evaluator.scores().model_copy(update={"run": seen.run, "shared_rooms": shared_rooms})
 
 
@@ -154,7 +156,10 @@ def _presumed_training_data(scored: Dataset, stated_version: str | None, notify:
     notify(f"The folder does not say what its model has seen. It is taken to be trained on version {dataset.version}.")
     train, val = (list(dataset.scenes.scene[dataset.scenes.split == split]) for split in ("train", "val"))
     return TrainingData(
-        dataset=dataset.version, train_rooms=rooms_of(train), val_rooms=rooms_of(val), scans=train + val
+        dataset=dataset.version,
+        train_rooms=rooms_of(train, dataset),
+        val_rooms=rooms_of(val, dataset),
+        scans=train + val,
     )
 
 

@@ -1,16 +1,23 @@
 """Telling when a model is scored on rooms that it has seen."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable, Mapping
 
 from pydantic import BaseModel
 
 from scan2part_core.base.errors import Scan2PartError, some
 from scan2part_core.base.ids import room_of
 from scan2part_core.base.progress import Notify
+from scan2part_core.dataset.version import Dataset
 
 
-def rooms_of(scans: Iterable[str]) -> list[str]:
-    return sorted({room_of(scan) for scan in scans})
+def scan_rooms(scans: Iterable[str], dataset: Dataset | None = None) -> dict[str, str]:
+    """Each scan's room: as a version records it, or else as the scan's id tells."""
+    recorded = dict(zip(dataset.scenes.scene, dataset.scenes.room, strict=True)) if dataset else {}
+    return {scan: recorded.get(scan) or room_of(scan) for scan in scans}
+
+
+def rooms_of(scans: Iterable[str], dataset: Dataset | None = None) -> list[str]:
+    return sorted(set(scan_rooms(scans, dataset).values()))
 
 
 class TrainingData(BaseModel, frozen=True):
@@ -23,9 +30,10 @@ class TrainingData(BaseModel, frozen=True):
     scans: list[str]
     """The scans of both."""
 
-    def refuse_leak(self, version: str, split: str, scans: Collection[str], *, rescans_allowed: bool = False) -> None:
+    def refuse_leak(self, version: str, split: str, scans: Mapping[str, str], *, rescans_allowed: bool = False) -> None:
         """Another version's test split must be new to the model, and its val split must hold no training room.
 
+        `scans` gives each scan's room, which a user may have renamed since.
         The authors' split tests on rescans of training rooms. With `rescans_allowed`, only the same scans count.
         """
         if version == self.dataset or split == "train" or (rescans_allowed and split == "val"):
@@ -34,7 +42,9 @@ class TrainingData(BaseModel, frozen=True):
             kind, seen = "scans", set(scans) & set(self.scans)
         else:
             forbidden = self.train_rooms + self.val_rooms if split == "test" else self.train_rooms
-            kind, seen = "rooms", set(rooms_of(scans)) & set(forbidden)
+            kind, seen = "rooms", set(scans.values()) & set(forbidden)
+            if split == "test":
+                seen |= {scans[scan] for scan in self.scans if scan in scans}
         if seen:
             use = "trained or validated" if split == "test" else "trained"
             raise Scan2PartError(
@@ -42,9 +52,9 @@ class TrainingData(BaseModel, frozen=True):
                 f"{some(sorted(seen))}. Score it on its own version, {self.dataset}, or train again."
             )
 
-    def shared_rooms(self, scans: Iterable[str], notify: Notify) -> list[str]:
+    def shared_rooms(self, scans: Mapping[str, str], notify: Notify) -> list[str]:
         """The rooms of these scans that the model has seen. The user is told of any."""
-        rooms = set(rooms_of(scans))
+        rooms = set(scans.values())
         trained, validated = sorted(rooms & set(self.train_rooms)), sorted(rooms & set(self.val_rooms))
         if trained:
             notify(

@@ -12,7 +12,7 @@ from scan2part_training.experiment.run import Run
 from scan2part_training.experiment.sheets import Sheet
 from scan2part_training.scoring.evaluator import BenchmarkEvaluator
 from scan2part_training.scoring.folder import PredictionWriter, require_scans, tests_on_rescans
-from scan2part_training.scoring.leakage import rooms_of
+from scan2part_training.scoring.leakage import rooms_of, scan_rooms
 from scan2part_training.voxels.recipes import PRESETS, Experiment
 from scan2part_training.voxels.record import Evaluation, TrainedModel, open_split
 from scan2part_training.voxels.suite import PaperSuite
@@ -34,8 +34,8 @@ class VoxelFamily(Family[Experiment, TrainedModel]):
             experiment=experiment,
             classes=train_set.classes,
             branches=train_set.tree.branches,
-            train_rooms=rooms_of(train_set.scenes),
-            val_rooms=rooms_of(val_set.scenes),
+            train_rooms=rooms_of(train_set.scenes, dataset),
+            val_rooms=rooms_of(val_set.scenes, dataset),
             scans=sorted(train_set.scenes + val_set.scenes),
         )
 
@@ -50,7 +50,8 @@ class VoxelFamily(Family[Experiment, TrainedModel]):
 
         dataset, seen = open_dataset(home, request.version), run.record.training_data(run.name)
         scans = require_scans(run.record.scan_set(dataset, request.split))
-        seen.refuse_leak(dataset.version, scans.split, scans.scenes, rescans_allowed=tests_on_rescans(dataset))
+        rooms = scan_rooms(scans.scenes, dataset)
+        seen.refuse_leak(dataset.version, scans.split, rooms, rescans_allowed=tests_on_rescans(dataset))
 
         model, evaluator = load_model(run), BenchmarkEvaluator(scans)
         writer = PredictionWriter(request.out, scans, seen) if request.out else None
@@ -59,7 +60,7 @@ class VoxelFamily(Family[Experiment, TrainedModel]):
             evaluator.add(sample, prediction)
             if writer:
                 writer.add(scene, sample.coords, prediction)
-        origin = {"run": seen.run, "shared_rooms": seen.shared_rooms(scans.scenes, request.notify)}
+        origin = {"run": seen.run, "shared_rooms": seen.shared_rooms(rooms, request.notify)}
         return Evaluation.model_validate(dict(evaluator.scores()) | origin | {"recipe": run.record.experiment.recipe})
 
     def labeller(self, run: Run[TrainedModel]) -> Labeller:
