@@ -27,8 +27,10 @@ _ALIGNED = 64
 
 def read_new_scan(file: Path, subject: Subject, up: str | None = None, unit_m: float | None = None) -> LoadedScan:
     """A room shows its own up axis and unit. Furniture and shapes have the usual ones, unless others are stated."""
-    if up is not None and up not in AXES:
-        raise Scan2PartError(f"`up` must be one of {', '.join(AXES)}, not {up!r}.")
+    if up is not None:
+        typed, up = up, up.strip().lower().rjust(2, "+")
+        if up not in AXES:
+            raise Scan2PartError(f"The up axis must be one of {', '.join(AXES)}, not {typed!r}.")
     if unit_m is not None and not 0 < unit_m < np.inf:
         raise Scan2PartError(f"The unit must be a length above 0 in metres, not {unit_m}.")
     if not file.is_file() or (found := find_file(file)) is None:

@@ -82,6 +82,16 @@ class InstanceEvaluator:
                 taken.add(theirs)
         self.found.append(np.column_stack([classes, scores.astype(np.float32), hit])[counted])
 
+    def best_confidence(self) -> float:
+        """The cut that gives the best F1 score over all classes. It lies halfway between two instances' confidences."""
+        _, confidence, hit = np.concatenate(self.found).T
+        if not hit.any():
+            return 0.0
+        negated, rank = np.unique(-confidence, return_inverse=True)
+        f1 = 2 * np.bincount(rank, hit).cumsum() / (np.bincount(rank).cumsum() + self.num_true.sum())
+        last_kept = f1.argmax()
+        return float(-np.append(negated, 0)[last_kept : last_kept + 2].mean())
+
     def scores(self, names: Sequence[str]) -> InstanceScores:
         found, by_class = np.concatenate(self.found), list[tuple[float | None, ...]]()
         for label, num_true in enumerate(self.num_true.tolist()):

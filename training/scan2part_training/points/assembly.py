@@ -14,7 +14,9 @@ from scan2part_training.engines.choice import choose_device
 from scan2part_training.engines.point_operators import open_operators
 from scan2part_training.experiment.fitting import fit_run
 from scan2part_training.experiment.run import Run
+from scan2part_training.loop import parallel
 from scan2part_training.loop.checkpoint import load_tensors
+from scan2part_training.metrics.instance import InstanceEvaluator
 from scan2part_training.networks.iam import Network
 from scan2part_training.networks.pointnet import SHAPES
 from scan2part_training.points import data
@@ -70,7 +72,17 @@ def train_model(home: Home, run: Run[PointModel], progress: Progress) -> Run[Poi
     halving = settings.halve_every / task.blocks_per_epoch
     schedule = HalvingSchedule(settings.epochs, settings.learning_rate, seed=settings.seed, epochs_per_halving=halving)
     facts = {"blocks": len(task.blocks), "skipped_blocks": task.skipped, "mean_sizes": model.mean_sizes}
-    return fit_run(task, schedule, run.updated(**facts), network.operators.name, progress)
+    run = fit_run(task, schedule, run.updated(**facts), network.operators.name, progress)
+    network.eval()
+    return run.updated(min_confidence=_choose_cut(predict, val, model)) if parallel.is_main() else run
+
+
+def _choose_cut(predict: Model, val: list[Sample], model: PointModel) -> float:
+    evaluator, level = InstanceEvaluator(len(model.names)), model.experiment.predicted_level
+    for sample in val:
+        found, truth = predict(sample), (sample.instances[:, 0], sample.labels[:, 0])
+        evaluator.add(*truth, found.instances[level], found.labels[level], found.confidence[level])
+    return evaluator.best_confidence()
 
 
 def _new_network(model: PointModel) -> Network:

@@ -1,29 +1,14 @@
 """A prediction as a coloured PLY file, with its legend."""
 
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from scan2part_core.base.errors import InputError
-from scan2part_core.base.output import existing_bytes, write_whole
 from scan2part_core.io.ply_writer import ply_bytes
 from scan2part_core.pictures.colours import class_colours, hex_colours, paint
 from scan2part_training.data.grouping import majority_labels
 from scan2part_training.data.prediction import Prediction
 from scan2part_training.data.scan_prediction import ScanPrediction
-
-_MARK = "model-labelled by scan2part predict"
-
-
-def check_output(out: Path, scan: Path) -> None:
-    """Only an empty file or an earlier prediction may be replaced, so never a scan."""
-    if out.suffix.lower() != ".ply":
-        raise InputError(out, "predictions are written as PLY, and this name does not end in .ply", "name a .ply file")
-    if (opening := existing_bytes(out, 128)) and f"\ncomment {_MARK}\n".encode() not in opening:
-        raise InputError(out, "it exists, and is not a prediction that scan2part wrote", "choose another name")
-    if out.exists() and scan.exists() and out.samefile(scan):
-        raise InputError(out, "it is the scan itself", "choose another name")
 
 
 def legend(prediction: Prediction) -> dict[str, list[dict[str, Any]]]:
@@ -41,7 +26,7 @@ def legend(prediction: Prediction) -> dict[str, list[dict[str, Any]]]:
     return levels
 
 
-def write_labelled(out: Path, prediction: ScanPrediction) -> None:
+def labelled_ply(prediction: ScanPrediction, mark: str) -> bytes:
     """The scan's vertices and faces in their order, coloured by the finest level. Comments hold the legend."""
     scan = prediction.source.file_mesh
     count, finest = len(scan.vertices), list(prediction.classes)[-1]
@@ -57,4 +42,4 @@ def write_labelled(out: Path, prediction: ScanPrediction) -> None:
         for row in rows
     ]
     faces = scan.faces if len(scan.faces) else None
-    write_whole(out, ply_bytes(scan.vertices, faces, rgb=rgb, properties=properties, comments=[_MARK, *comments]))
+    return ply_bytes(scan.vertices, faces, rgb=rgb, properties=properties, comments=[mark, *comments])

@@ -1,14 +1,16 @@
 """Opening a finished run for use."""
 
+import os
 from importlib.util import find_spec
+from pathlib import Path
 
 from scan2part_core.base.errors import InputError, missing_extra
 from scan2part_core.base.progress import Notify, to_stderr
 from scan2part_core.config.home import Home
 from scan2part_training.catalog import experiment_tables, find_experiment
-from scan2part_training.experiment.run import Run
-from scan2part_training.experiment.settings import BaseExperiment
-from scan2part_training.runs.storage import find_run
+from scan2part_training.experiment.run import RECORD, Run
+from scan2part_training.experiment.settings import NAME, BaseExperiment
+from scan2part_training.runs.storage import find_run, read_run_folder
 from scan2part_training.runs.sync import differences
 
 
@@ -18,14 +20,27 @@ def require_torch() -> None:
 
 
 def open_model(home: Home, reference: str, notify: Notify = to_stderr) -> Run:
-    """A finished run with intact weights. It gets today's engine and device, since it may come from another machine."""
+    """The run `NAME`, `NAME@RUN` or in a folder, finished and with intact weights.
+
+    It gets today's engine and device, since it may come from another machine.
+    """
     require_torch()
-    run = find_run(home, reference)
+    is_folder = _is_folder(home, reference)
+    run = read_run_folder(Path(reference).expanduser()) if is_folder else find_run(home, reference)
     if not run.is_finished:
         raise InputError(run.path, "its training has not ended", f"run `scan2part train {run.name}`")
     run.check_weights()
-    saved = find_experiment(home, run.name) if run.name in experiment_tables(home.settings()) else None
+    has_settings = not is_folder and home.settings_file.exists() and run.name in experiment_tables(home.settings())
+    saved = find_experiment(home, run.name) if has_settings else None
     if reasons := differences(run, saved):
-        notify(f"Using {run}, but {' and '.join(reasons)}. `scan2part train {run.name}` makes a new run.")
+        advice = f" `scan2part train {run.name}` makes a new run." if saved else ""
+        notify(f"Using {run}, but {' and '.join(reasons)}.{advice}")
     hardware = (saved or BaseExperiment()).model_dump(include={"engine", "device"})
     return run.updated(experiment=run.record.experiment.model_copy(update=hardware))
+
+
+def _is_folder(home: Home, reference: str) -> bool:
+    """A path is one, and so is a bare name that no experiment of the home has."""
+    if "/" in reference or os.sep in reference:
+        return True
+    return Path(reference, RECORD).is_file() and not (NAME.fullmatch(reference) and (home.models / reference).is_dir())

@@ -1,6 +1,8 @@
 """Labelling new scans with a run's model."""
 
+import os
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -10,16 +12,16 @@ from scan2part_core.config.home import Home
 from scan2part_training.catalog import FAMILIES
 from scan2part_training.data.prediction import Prediction
 from scan2part_training.data.scan_prediction import ScanPrediction
-from scan2part_training.runs.labelled_ply import check_output, write_labelled
 from scan2part_training.runs.loading import open_model
+from scan2part_training.runs.prediction_files import check_output, write_prediction
 from scan2part_training.runs.storage import HomeLike, PathLike
 
 
 class Predictor:
-    """The model of the run `NAME` or `NAME@RUN`, loaded once to label any number of scans."""
+    """The model of `NAME`, `NAME@RUN` or a run's folder, loaded once to label any number of scans."""
 
-    def __init__(self, home: HomeLike, name: str, notify: Notify = to_stderr) -> None:
-        self.run = open_model(Home.at(home), name, notify)
+    def __init__(self, home: HomeLike, name: PathLike, notify: Notify = to_stderr) -> None:
+        self.run = open_model(Home.at(home), os.fspath(name), notify)
         self._label = FAMILIES[self.run.record.family].labeller(self.run)
 
     def __call__(
@@ -30,11 +32,12 @@ class Predictor:
         up: str | None = None,
         unit_m: float | None = None,
         min_confidence: float | None = None,
+        check: bool = True,
     ) -> ScanPrediction:
-        """Label a scan's file. With `out`, also write the result there.
+        """Label a scan's file. With `out`, also write the result to that .ply, .glb or .json file.
 
-        `up`, such as "+y", and `unit_m` are found from the scan unless they are given. Objects under `min_confidence`
-        are dropped; the default is the run's own cut.
+        `up`, such as "+y", and `unit_m` are found from the scan unless they are given; `check=False` gives "+z" and 1.
+        Objects under `min_confidence` are dropped. The default is the run's own cut.
         """
         from scan2part_training.data.new_scan import read_new_scan
         from scan2part_training.data.objects import list_objects, nest_instances
@@ -42,7 +45,9 @@ class Predictor:
 
         file, record = Path(scan), self.run.record
         if out is not None:
-            check_output(Path(out), file)
+            check_output(Path(out), [file])
+        if not check and record.experiment.subject != "shape":
+            up, unit_m = up or "+z", unit_m or 1
         loaded = read_new_scan(file, record.experiment.subject, up, unit_m)
         notes, by_storey = list(loaded.notes), list(storeys(loaded.scan, loaded.floor_m))
         if len(by_storey) > 1:
@@ -65,23 +70,12 @@ class Predictor:
             source=loaded,
         )
         if out is not None:
-            write_labelled(Path(out), result)
+            write_prediction(Path(out), result)
         return result
 
 
 def predict(
-    home: HomeLike,
-    name: str,
-    scan: PathLike,
-    out: PathLike | None = None,
-    *,
-    up: str | None = None,
-    unit_m: float | None = None,
-    min_confidence: float | None = None,
-    check: bool = True,
+    home: HomeLike, name: PathLike, scan: PathLike, out: PathLike | None = None, **options: Any
 ) -> ScanPrediction:
-    """Label one scan, as `Predictor` does. `check=False` stands for `up="+z", unit_m=1`."""
-    predictor = Predictor(home, name)
-    if not check and predictor.run.record.experiment.subject != "shape":
-        up, unit_m = up or "+z", unit_m or 1
-    return predictor(scan, out, up=up, unit_m=unit_m, min_confidence=min_confidence)
+    """Label one scan. `options` are those of a `Predictor`'s call."""
+    return Predictor(home, name)(scan, out, **options)

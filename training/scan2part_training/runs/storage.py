@@ -62,6 +62,14 @@ def find_run(home: HomeLike, reference: str) -> Run:
     raise InputError(folder, cause, f"run `scan2part train {name}`")
 
 
+def read_run_folder(folder: Path) -> Run:
+    """A run that lies anywhere. It is named after its experiment if it lies in a home, and else after its folder."""
+    folder = folder.resolve()
+    if not (folder / RECORD).is_file():
+        raise InputError(folder, f"it is not a run's folder: it has no {RECORD}", "name a copy of models/NAME/RUN")
+    return _read_run(folder.parent.name if folder.parent.parent.name == "models" else folder.name, folder / RECORD)
+
+
 def remove_run(home: HomeLike, reference: str) -> Run:
     """Delete the run `NAME@RUN`, with its weights and scores."""
     home, (name, at, _) = Home.at(home), reference.partition("@")

@@ -10,6 +10,7 @@ from scan2part_core.base.errors import Scan2PartError
 from scan2part_core.base.progress import Progress
 from scan2part_training.batches import collate, load_ahead
 from scan2part_training.data.cache import SampleCache
+from scan2part_training.data.levels import by_level, column
 from scan2part_training.data.prediction import Model
 from scan2part_training.data.sample import Sample, merge_parts
 from scan2part_training.data.scans import ScanSet
@@ -17,14 +18,16 @@ from scan2part_training.data.statistics import Statistics
 from scan2part_training.engines import Engine, open_engine
 from scan2part_training.experiment.fitting import fit_run
 from scan2part_training.experiment.run import Run
-from scan2part_training.loop import Schedule
+from scan2part_training.loop import Schedule, parallel
 from scan2part_training.loop.checkpoint import load_tensors
+from scan2part_training.metrics.instance import InstanceEvaluator, min_instance_voxels
 from scan2part_training.networks import network_class
 from scan2part_training.networks.backbone import Backbone
 from scan2part_training.voxels.recipes import Experiment
 from scan2part_training.voxels.record import TrainedModel
 from scan2part_training.voxels.segmentation import Batching, Segmentation
 from scan2part_training.voxels.segmenter import Method, Segmenter
+from scan2part_training.voxels.tiles import label_in_tiles, margin_voxels
 
 Part = TypeVar("Part", Method, Batching)
 
@@ -33,7 +36,10 @@ def load_model(run: Run[TrainedModel]) -> Model:
     """A finished model, as a function of one scan."""
     segmenter, engine = new_segmenter(run.record), _engine(run.record.experiment)
     segmenter.load_state_dict(load_tensors(run.weights)[0])
-    segmenter.to(engine.device).eval()
+    return _as_function(segmenter.to(engine.device).eval(), engine)
+
+
+def _as_function(segmenter: Segmenter, engine: Engine) -> Model:
     return lambda sample: segmenter.label(collate([sample]), engine)
 
 
@@ -61,7 +67,22 @@ def train_model(run: Run[TrainedModel], train_set: ScanSet, val_set: ScanSet, pr
         decoupled_decay=settings.optimiser == "adamw",
     )
     skipped = sorted(set(train_set.scenes) - {train_set.scenes[index] for index in statistics.usable})
-    return fit_run(task, schedule, run.updated(skipped_scans=tuple(skipped)), engine.name, progress)
+    run = fit_run(task, schedule, run.updated(skipped_scans=tuple(skipped)), engine.name, progress)
+    if settings.instances == "none" or not parallel.is_main():
+        return run
+    return run.updated(min_confidence=_choose_cut(_as_function(task.model.eval(), engine), val, model))
+
+
+def _choose_cut(model: Model, val: SampleCache, record: TrainedModel) -> float:
+    """For objects, which are the instances of the coarsest trained level."""
+    settings = record.experiment
+    level = next(level for level, weight in by_level(settings.loss_weights).items() if weight)
+    evaluator = InstanceEvaluator(len(record.tree.things[level]), min_instance_voxels(settings.size_cm))
+    for sample in load_ahead(val.__getitem__, range(len(val))):
+        found = label_in_tiles(sample, model, margin_voxels(settings.size_cm))
+        truth = sample.instances[:, column(level)], sample.labels[:, column(level)]
+        evaluator.add(*truth, found.instances[level], found.labels[level], found.confidence[level])
+    return evaluator.best_confidence()
 
 
 class _TrainingScans:
