@@ -23,7 +23,7 @@ RUNS = {
         SCAN2PART + " demo --no-train --scenes 12 --home {scratch}/simulated",
         "{python} -m benchmarks.looking {scratch}/simulated",
     ],
-    "demo": [SCAN2PART + " demo --home {scratch}", "{python} benchmarks/predict.py {scratch}"],
+    "demo": [SCAN2PART + " demo --home {scratch}", "{python} -m benchmarks.predict {scratch}"],
     "full-size": ["{python} -m benchmarks.full_size {samples}"],
     "labels": ["{python} -m benchmarks.labels {samples}"],
     "simulator": ["{python} -m benchmarks.simulator"],

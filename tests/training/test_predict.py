@@ -1,6 +1,9 @@
 """Labelling a scan that belongs to no dataset, and looking at a model's answers."""
 
+import json
 import shutil
+import subprocess
+import sys
 from types import SimpleNamespace
 
 import numpy as np
@@ -16,10 +19,11 @@ from scan2part_core.pictures.scan_view import Answers, answer_layers
 from scan2part_training.data.new_scan import as_sample, read_new_scan
 from scan2part_training.data.prediction import Prediction
 from scan2part_training.data.scans import ScanSet
-from scan2part_training.runs import predict, train
+from scan2part_training.runs import Predictor, find_run, predict, train
 from scan2part_training.voxels import tiles
 from tests import tiny
 from tests.pipelines.commands import answer, run
+from tests.scans import files
 
 SCENE = tiny.SCENES[0]
 
@@ -97,6 +101,119 @@ def turned(axis, degrees):
     return Rotation.from_euler(axis, degrees, degrees=True).as_matrix()
 
 
+@pytest.fixture(scope="module")
+def room(scan):
+    fine = trimesh.Trimesh(scan.vertices, scan.faces, process=False).subdivide_to_size(0.06)
+    fine.merge_vertices()
+    rgb = np.random.default_rng(0).integers(256, size=fine.vertices.shape, dtype=np.uint8)
+    return files.Room(np.array(fine.vertices), np.array(fine.faces), rgb, np.zeros(len(rgb), np.uint8))
+
+
+@pytest.fixture(scope="module")
+def predictor(modelled):
+    return Predictor(modelled, "room")
+
+
+def as_variant(room, variant, folder):
+    changed, name, data, sidecars = files.VARIANTS[variant](room)
+    for sidecar, content in sidecars.items():
+        tiny.write(folder / sidecar, content)
+    return changed, tiny.write(folder / name, data)
+
+
+@pytest.mark.parametrize(
+    ("variant", "options"),
+    [
+        ("cloud", {"up": "z"}),
+        ("obj with a texture", {"up": "+Y"}),
+        ("laz on a map", {"up": "+z"}),
+        ("millimetres with y up", {"up": "+y", "unit_m": 0.001}),
+        ("tilted by 20°", {"up": "+z"}),
+        ("half the faces flipped", {"check": False}),
+        ("unused NaN vertices", {"check": False}),
+        ("two storeys", {"check": False}),
+    ],
+)
+def test_a_room_gives_the_same_objects_however_it_is_saved(predictor, room, tmp_path, variant, options):
+    clean = predictor(as_variant(room, "float32", tmp_path)[1], check=False)
+    changed, file = as_variant(room, variant, tmp_path)
+    found = predictor(file, **options)
+    copies = 2 if variant == "two storeys" else 1
+    labels, expected = found.labels["1"], np.tile(clean.labels["1"], copies)
+    assert len(labels) == len(changed.vertices)
+    assert (labels[: len(expected)] == expected)[expected >= 0].mean() > 0.8
+    assert (labels[len(expected) :] == -1).all()
+    assert not [note for note in found.notes if "missing" in note]
+    assert {one.class_name for one in found.objects} == {"Chair", "Table"}
+    for one in found.objects:
+        rotation, points = Rotation.from_quat(one.box.rotation_xyzw), changed.vertices[one.vertices]
+        assert np.allclose(2 * np.abs(rotation.inv().apply(points - one.box.center)).max(0), one.box.size, atol=1e-3)
+        assert np.array_equal(one.vertices, np.flatnonzero(found.instances["1"] == one.id))
+
+
+@pytest.mark.parametrize("variant", ["obj on a map", "cloud"])
+def test_the_glb_has_a_node_for_each_object_and_part(modelled, room, tmp_path, variant):
+    changed, file = as_variant(room, variant, tmp_path)
+    for _ in range(2):  # an earlier prediction is replaced
+        told = answer(modelled, "predict", "room", str(file), "--out", str(out := tmp_path / "a.glb"), "--no-check")
+    scene = trimesh.load(out, process=False)
+
+    def points(node):
+        meshes = [scene.graph[name] for name in scene.graph.transforms.successors(node)]
+        return np.vstack([trimesh.transform_points(scene.geometry[name].vertices, to) for to, name in meshes if name])
+
+    children = scene.graph.transforms.children
+    assert set(children["scan"]) == {"background", *(f"{one['class']}_{one['id']}" for one in told["objects"])}
+    for one in told["objects"]:
+        node = f"{one['class']}_{one['id']}"
+        assert len(children[node]) == len(one["parts"]) > 0
+        assert np.allclose(np.median(points(node), axis=0), one["box"]["center"], rtol=0, atol=0.5)
+    if len(changed.faces):
+        assert sum(len(mesh.faces) for mesh in scene.geometry.values()) == len(changed.faces)
+    else:
+        assert len(points("scan")) == len(changed.vertices)
+
+
+def test_several_scans_go_into_a_folder_and_a_bad_one_stops_no_other(modelled, room, tmp_path):
+    scans = [str(tiny.write(tmp_path / name, files.ply(room))) for name in ("a.ply", "Küche 2.v1.ply", "more/A.ply")]
+    broken, out = str(tiny.write(tmp_path / "broken.glb", b"glTF")), tmp_path / "out"
+    command = ["predict", "room", "--no-check", "--format", "json", "--out", str(out)]
+    assert "same name" in run(modelled, *command, *scans, status=1).stderr
+    assert not out.exists()
+    assert "broken.glb" in run(modelled, *command, scans[0], broken, scans[1], status=1).stderr
+    assert sorted(file.name for file in out.iterdir()) == ["Küche 2.v1.json", "a.json"]
+    [told] = answer(modelled, *command, scans[0])
+    assert json.loads((out / "a.json").read_text())["objects"] == told["objects"] != []
+    assert "names a folder" in run(modelled, "predict", "room", *scans[:2], "--out", "b.ply", status=2).stderr
+
+
+def test_the_runs_own_cut_applies_unless_another_is_given(modelled, predictor, room, tmp_path):
+    file, folder = as_variant(room, "cloud", tmp_path)[1], shutil.copytree(predictor.run.path, tmp_path / "model")
+    confidences = [one.confidence for one in predictor(file, check=False, min_confidence=0).objects]
+    assert 0 < predictor.run.record.min_confidence < confidences[0]
+    record = json.loads((folder / "model.json").read_text()) | {"min_confidence": np.mean(confidences[:2])}
+    (folder / "model.json").write_text(json.dumps(record))
+    assert len(predict(None, folder, file, check=False).objects) == 1
+
+
+def test_a_copied_run_needs_no_home_and_no_dagster(modelled, scan, tmp_path):
+    shutil.copytree(find_run(modelled, "room").path, tmp_path / "copied")
+    program = "import sys; sys.modules['dagster'] = None; from scan2part_pipelines.cli import main; main()"
+    command = [sys.executable, "-c", program, "predict", "copied", scan.file, "--no-check", "--json"]
+    told = json.loads(subprocess.run(command, cwd=tmp_path, capture_output=True, check=True).stdout)
+    assert told["vertices"] == len(scan.vertices)
+    assert [file.name for file in tmp_path.iterdir()] == ["copied"]
+
+
+def test_what_was_assumed_is_shown_and_what_cannot_be_is_asked_for(modelled, room, tmp_path):
+    file = str(as_variant(room, "millimetres with y up", tmp_path)[1])
+    assert "took the unit as millimetres" in run(modelled, "predict", "room", file, "--up", "+y").stderr
+    assert "one of +x" in run(modelled, "predict", "room", file, "--up", "north", status=1).stderr
+    assert "above 0" in run(modelled, "predict", "room", file, "--unit-m", "nan", status=1).stderr
+    ball = saved(tmp_path, trimesh.creation.icosphere().vertices, None)
+    assert "pass --up" in run(modelled, "predict", "room", str(ball), status=1).stderr
+
+
 def test_what_a_model_cannot_label_gets_a_message(modelled, scan, tmp_path):
     with pytest.raises(Scan2PartError, match="no such file"):
         predict(modelled, "room", tmp_path / "absent.ply")
@@ -108,6 +225,8 @@ def test_what_a_model_cannot_label_gets_a_message(modelled, scan, tmp_path):
     train(home, "room")
     with pytest.raises(Scan2PartError, match="whole room"):
         predict(home, "room", scan.file)
+    with pytest.raises(Scan2PartError, match="pass --unit-m"):
+        predict(home, "room", saved(tmp_path, 100 * scan.vertices, scan.faces[4:]))
     furniture = predict(home, "room", saved(tmp_path, scan.vertices, scan.faces[4:], scan.rgb))
     assert (furniture.labels["1"][8:] >= 0).all()
 

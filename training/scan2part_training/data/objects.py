@@ -1,6 +1,6 @@
 """From a model's instances, which it finds at each level separately, to objects that own their parts."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -34,7 +34,7 @@ class PredictedObject:
             "id": self.id,
             "class": self.class_name,
             "confidence": round(self.confidence, 4),
-            "box": asdict(self.box),
+            "box": vars(self.box),
             "level": int(self.level),
             "vertices": len(self.vertices),
             "parts": [part.to_json() for part in self.parts],
