@@ -27,6 +27,8 @@ RUNS = {
     "full-size": ["{python} -m benchmarks.full_size {samples}"],
     "labels": ["{python} -m benchmarks.labels {samples}"],
     "simulator": ["{python} -m benchmarks.simulator"],
+    "transfer": ["{python} -m benchmarks.transfer {samples} {scratch}"],
+    "transfer-training": ["{python} -m benchmarks.transfer_training {scratch}"],
     "clustering": ["{python} benchmarks/clustering.py"],
     "scoring": ["{python} -m benchmarks.scoring"],
     "iam-speed": ["{python} benchmarks/iam_speed.py"],

@@ -16,10 +16,17 @@ from scan2part_core.stages.align_shape import REJECTED_RESIDUAL
 from tests import real, tiny
 
 
-def overlap(samples: Path, folder: Path) -> None:
+def room(samples: Path, folder: Path) -> None:
     (home := Home.at(folder)).create()
     home.update("sources", root=str(samples / "room"))
-    dataset = tiny.build(home)[1]
+    nearest, fitted = (tiny.build(home, {"voxels": {"transfer": transfer}})[1] for transfer in ("nearest", "fitted"))
+    for dataset in nearest, fitted:
+        overlap(dataset)
+    print(real.fit_report(nearest, fitted).round(4).to_string())
+
+
+def overlap(dataset) -> None:
+    print(f"transfer = {dataset.settings.voxels.transfer}")
     for size_cm in dataset.sizes_cm:
         voxels = dataset.voxels(real.ROOM, size_cm).view("scene")
         theirs = np.isin(voxels.nyu40, real.CHAIR_TABLE_BIN)
@@ -27,6 +34,7 @@ def overlap(samples: Path, folder: Path) -> None:
             (part & theirs).sum() / (part | theirs).sum() for part in (voxels.part >= 0, voxels.cad_part >= 0)
         )
         print(f"IoU with ScanNet's furniture at {size_cm} cm: {ours:.2f}; the vote alone: {vote:.2f}")
+        print(f"  voxels of the door with a part: {(voxels.part[voxels.nyu40 == real.DOOR] >= 0).sum()}")
 
 
 def different_chairs(samples: Path) -> None:
@@ -41,5 +49,5 @@ def different_chairs(samples: Path) -> None:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        overlap(Path(sys.argv[1]).resolve(), Path(scratch))
+        room(Path(sys.argv[1]).resolve(), Path(scratch))
     different_chairs(Path(sys.argv[1]))

@@ -7,6 +7,7 @@ import json
 import sys
 import tempfile
 import tracemalloc
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -21,14 +22,16 @@ from tests import oracle, real, tiny
 
 SCANS = 8
 BASELINE_SAMPLES_PER_FACE = 16  # far too few to pass the tests' 98%, so the comparison favours the baseline
+BASELINE_ICP_SAMPLES = 8192
 
 
-def stage_s(home: Home, stage: str, kind: str) -> float:
+def stage_s(home: Home, stage: str) -> float:
     """The best time of one stage of a real build, with its artifacts and the digests forgotten before each try."""
 
     def forget() -> None:
-        for name in home.store().names(kind):
-            home.store().remove(name)
+        for kind in ("voxels", "vertices", "surveys") if stage == "voxels" else ("shapes",):
+            for name in home.store().names(kind):
+                home.store().remove(name)
         for file in home.cache.glob("digests-scannet*" if stage == "voxels" else "digests-*net*"):
             file.unlink()
 
@@ -51,19 +54,45 @@ def scans(samples: Path, folder: Path, name: str, scan: tuple, record: dict, sha
     real.copy_shapes(samples, sources)
     records = [real.write_moved(sources, f"scene{n:04}_00", scan, record, 41 * n, [n, -n, 0]) for n in range(SCANS)]
     tiny.write(tiny.annotations_file(sources), json.dumps(records))
-    ours = stage_s(home, "voxels", "voxels") / SCANS
+    ours = stage_s(home, "voxels") / SCANS
+    home.update("voxels", transfer="nearest")
+    nearest = stage_s(home, "voxels") / SCANS
 
-    def baseline() -> None:
+    def baseline(icp: bool) -> None:
         for moved in records:
             loaded, furniture = oracle.read_scan(sources, moved["id_scan"]), oracle.place_parts(moved, shapes)
+            if icp:
+                fit_with_open3d(loaded, furniture, [len(shapes[one["id_cad"]][0]) for one in moved["aligned_models"]])
             options = {"samples_per_face": BASELINE_SAMPLES_PER_FACE, "neighbours": 1}
             closest = oracle.closest_points(loaded[0])
             for size_cm in 5, 2:
                 columns = oracle.voxelize(loaded, furniture, size_cm / 100, closest=closest, **options)
                 oracle.write(folder / f"baseline-{size_cm}.zarr", columns)
 
-    theirs = best_s(baseline, tries=2) / SCANS
-    versus(f"{name}, {scan[0].area:.0f} m², each scan", ours, "baseline", theirs)
+    plain, with_icp = (best_s(partial(baseline, icp), tries=2) / SCANS for icp in (False, True))
+    name = f"{name}, {scan[0].area:.0f} m², each scan"
+    versus(f"{name}, nearest", nearest, "baseline", plain)
+    versus(f"{name}, fitted", ours, "baseline", plain)
+    versus(f"{name}, fitted", ours, "baseline with Open3D's ICP", with_icp)
+
+
+def fit_with_open3d(scan: tuple, furniture: tuple, part_counts: list[int]) -> None:
+    """Move each model by robust point-to-plane ICP from the scan's furniture round it, with Open3D's defaults."""
+    (mesh, labels), (cad, face_part), registration = scan, furniture, o3d.pipelines.registration
+    points, vertices = np.asarray(mesh.vertices)[~np.isin(labels, [1, 2, 22])], np.array(cad.vertices)
+    owner = np.repeat(np.arange(len(part_counts)), part_counts)[face_part]
+    method = registration.TransformationEstimationPointToPlane(registration.CauchyLoss(0.02))
+    for number in range(len(part_counts)):
+        faces = np.asarray(cad.faces)[owner == number]
+        own = np.unique(faces)
+        model = trimesh.Trimesh(vertices, faces, process=False)
+        samples, on = trimesh.sample.sample_surface(model, BASELINE_ICP_SAMPLES, seed=0)
+        near = ((points > samples.min(axis=0) - 0.1) & (points < samples.max(axis=0) + 0.1)).all(axis=1)
+        source, target = (o3d.geometry.PointCloud(o3d.utility.Vector3dVector(p)) for p in (points[near], samples))
+        target.normals = o3d.utility.Vector3dVector(model.face_normals[on])
+        model_from_scan = registration.registration_icp(source, target, 0.1, np.eye(4), method).transformation
+        vertices[own] = trimesh.transform_points(vertices[own], np.linalg.inv(model_from_scan))
+    cad.vertices = vertices
 
 
 def growth(samples: Path, folder: Path, rooms: int) -> None:
@@ -80,9 +109,9 @@ def growth(samples: Path, folder: Path, rooms: int) -> None:
     real.copy_shapes(samples, sources)
     record = real.write_moved(sources, real.ROOM, (row, np.tile(labels, rooms)), record, 0, [0, 0, 0])
     tiny.write(tiny.annotations_file(sources), json.dumps([record]))
-    seconds = stage_s(home, "voxels", "voxels")
+    seconds = stage_s(home, "voxels")
     tracemalloc.start()
-    stage_s(home, "voxels", "voxels")
+    stage_s(home, "voxels")
     peak_mb = tracemalloc.get_traced_memory()[1] / 1e6
     print(f"one scan of {row.area:.0f} m²: {1e3 * seconds:.0f} ms, {peak_mb:.0f} MB allocated")
     tracemalloc.stop()
@@ -98,7 +127,7 @@ def shapes(samples: Path, folder: Path, triangles: int) -> None:
     for number, faces in enumerate(np.array_split(np.argsort(mesh.triangles_center[:, 1]), len(tiny.CHAIR.boxes))):
         piece = mesh.submesh([faces], append=True)
         tiny.write(pieces / f"new-{number}.obj", tiny.obj_text(2 * piece.vertices @ HALF_TURN + 0.1, piece.faces))
-    ours = stage_s(home, "shape_alignments", "shapes")
+    ours = stage_s(home, "shape_alignments")
 
     def baseline() -> None:
         partnet = trimesh.util.concatenate([oracle.load_obj(file) for file in pieces.iterdir()])

@@ -4,6 +4,7 @@ import json
 import shutil
 
 import numpy as np
+import pandas as pd
 import trimesh
 from scipy.spatial.transform import Rotation
 
@@ -12,6 +13,7 @@ from tests import oracle, tiny
 
 ROOM = "scene0470_00"
 CHAIR_TABLE_BIN = (5, 7, 39)  # NYU40: what the room holds; the bin is otherfurniture
+DOOR = 8
 
 
 def copy_shapes(samples, root):
@@ -52,3 +54,35 @@ def subdivided(mesh, triangles):
     while (lacking := triangles - len(mesh.faces)) > 0:
         mesh = mesh.subdivide(np.argsort(-mesh.area_faces)[: lacking // 3 + 1])
     return mesh
+
+
+def fit_report(given, fitted):
+    """For each object of the room, in two versions: the median distance to its model, and how far that was rotated.
+
+    An object's surface is what has its class and lies nearest to its given model. Open3D measures the distances.
+    """
+    vertices, objects = given.vertices(ROOM), given.objects
+    points, _, faces = Mesh(vertices.positions_m, vertices.faces).scatter(100_000, np.random.default_rng(0))
+    classes = objects.category.map(dict(zip(("Chair", "Table", "TrashCan"), CHAIR_TABLE_BIN, strict=True)))
+    nyu40 = vertices.nyu40[vertices.faces[faces, 0]]
+    points, nyu40 = points[np.isin(nyu40, classes)], nyu40[np.isin(nyu40, classes)]
+
+    def distances(dataset):
+        mesh, face_part = dataset.cad_mesh(ROOM)
+        for number in objects.object:
+            model = Mesh(mesh.vertices, mesh.faces[dataset.parts.object.to_numpy()[face_part] == number])
+            yield np.linalg.norm(oracle.closest_points(model)(points)["points"] - points, axis=1)
+
+    def rotations(dataset):
+        left, _, right = np.linalg.svd(np.stack(dataset.objects.scan_from_partnet).reshape(-1, 4, 4)[:, :3, :3])
+        return Rotation.from_matrix(left @ right)
+
+    before, after = (np.array(list(distances(dataset))) for dataset in (given, fitted))
+    candidates = np.where(classes.to_numpy()[:, None] == nyu40, before, np.inf)
+    own = (candidates == candidates.min(axis=0)) & (candidates < 0.2)
+    report = {
+        name: [np.median(row[mine]) for row, mine in zip(rows, own, strict=True)]
+        for name, rows in (("before_m", before), ("after_m", after))
+    }
+    report["rotated_deg"] = np.degrees((rotations(fitted) * rotations(given).inv()).magnitude())
+    return pd.concat([fitted.objects[["category", "misfit_m", "confidence"]], pd.DataFrame(report)], axis=1)
