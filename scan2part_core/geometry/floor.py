@@ -31,7 +31,7 @@ class Samples:
         spacing = diagonal(drawn) / 50
         spacing *= np.sqrt(len(thin(drawn, spacing)[0]) / min(_SAMPLES, len(drawn) / 8))
         points = thin(drawn, spacing)[0]
-        normals = plane_normals(points, nearest_rows(points, points, 10))
+        normals = plane_normals(points, nearest_rows(points, points, 10), 0.0)
         return cls(points, normals, spacing, _main_directions(normals))
 
     def level(self, up: np.ndarray) -> np.ndarray:

@@ -21,20 +21,26 @@ def nearest_rows(points: np.ndarray, queries: np.ndarray, count: int) -> np.ndar
 
 
 @kernel
-def plane_normals(points: np.ndarray, neighbours: np.ndarray) -> np.ndarray:
-    """[N, 3]: the unit normal, of either sign, of the plane that fits each row of `neighbours` [N, K] best."""
+def plane_normals(points: np.ndarray, neighbours: np.ndarray, falloff: float) -> np.ndarray:
+    """[N, 3]: the unit normal, of either sign, of the plane that fits each row of `neighbours` [N, K] best.
+
+    The farthest neighbour weighs `exp(-falloff)` as much as the first, so a high falloff follows sharper bends.
+    """
     normals = np.empty((len(neighbours), 3))
     for at in range(len(neighbours)):
         first, mean, moments = row(points, neighbours[at, 0]), np.zeros(3), np.zeros((3, 3))
+        farthest, total = minus(row(points, neighbours[at, -1]), first), 0.0
         for other in neighbours[at]:
             offset = minus(row(points, other), first)
+            weight = np.exp(-falloff * dot(offset, offset) / (dot(farthest, farthest) + 1e-300))
+            total += weight
             for i in range(3):
-                mean[i] += offset[i]
+                mean[i] += weight * offset[i]
                 for j in range(3):
-                    moments[i, j] += offset[i] * offset[j]
+                    moments[i, j] += weight * offset[i] * offset[j]
         for i in range(3):
             for j in range(3):
-                moments[i, j] -= mean[i] * mean[j] / neighbours.shape[1]
+                moments[i, j] -= mean[i] * mean[j] / total
         normals[at, 0], normals[at, 1], normals[at, 2] = _least_axis(moments)
     return normals
 

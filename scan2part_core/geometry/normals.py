@@ -1,17 +1,20 @@
 """Normals that point out of the scanned surface, for a bare cloud and for a mesh whose winding is mixed."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
+from scan2part_core.geometry.hexagons import hexagons
 from scan2part_core.geometry.mesh import Mesh
 from scan2part_core.geometry.neighbours import nearest_rows, plane_normals, thin
 from scan2part_core.geometry.triangles import areas, dot, kernel, minus, row
 from scan2part_core.geometry.visibility import seen_side
 
-_SURFEL_SIZES_M = (0.015, 0.025, 0.04)  # a dense cloud takes the first that is larger than its noise
+_SURFEL_SIZES_M = (0.01, 0.02, 0.04)  # a dense cloud takes the first that is larger than its noise
 _NEIGHBOURS = 12
-_ROUNDS = 12
+_FALLOFF = 3.0
+_ROUNDS = 8
 _SAMPLES_PER_M2 = 1000
 _MOST_SAMPLES = 2_000_000
 _VOTERS = 20_000
@@ -27,14 +30,25 @@ class Surfels:
     neighbours: np.ndarray  # [S, K]: the nearest surfels, itself first
     rows: np.ndarray  # [V]: the surfel of each point of the cloud
 
+    @cached_property
+    def hexagons_m(self) -> np.ndarray:
+        return hexagons(self.points_m, self.normals, self.neighbours)
+
+    @property
+    def areas_m2(self) -> np.ndarray:
+        """[V]: the surface that each point of the cloud stands for."""
+        spokes_m = np.linalg.norm(self.hexagons_m - self.points_m[:, None], axis=2)
+        hexagons_m2 = np.sin(np.pi / 3) / 2 * np.sum(spokes_m * np.roll(spokes_m, 1, axis=1), axis=1)
+        return (hexagons_m2 / np.bincount(self.rows))[self.rows]
+
 
 def surfels(points_m: np.ndarray) -> Surfels:
     """The cloud [V, 3] must be upright."""
     for cell_m in _SURFEL_SIZES_M:
         points, rows = thin(np.asarray(points_m, float), cell_m)
         neighbours = nearest_rows(points, points, _NEIGHBOURS)
-        normals, farthest = plane_normals(points, neighbours), neighbours[::10, -1]
-        is_sparse = np.median(np.linalg.norm(points[farthest] - points[::10], axis=1)) > 1.8 * cell_m
+        normals, farthest = plane_normals(points, neighbours, _FALLOFF), neighbours[::10, -1]
+        is_sparse = np.median(np.linalg.norm(points[farthest] - points[::10], axis=1)) > max(1.8 * cell_m, 0.03)
         if is_sparse or np.median(np.abs(np.sum(normals[farthest] * normals[::10], axis=1))) > 0.95:
             break
     sides = _spread(points, normals, neighbours, seen_side(points, points, normals))

@@ -31,12 +31,8 @@ class ScanPoints:
         mesh, vertices = scan.mesh, np.ascontiguousarray(scan.mesh.vertices, float)
         if scan.is_cloud:
             found = scan.surfels
-            radii_m = np.linalg.norm(found.points_m - found.points_m[found.neighbours[:, -1]], axis=1)
-            each_m2 = (
-                np.pi * radii_m.clip(max=_LONGEST_EDGE_M) ** 2 / found.neighbours.shape[1] / np.bincount(found.rows)
-            )
             oriented = OrientedPoints(vertices, found.normals[found.rows])
-            return cls(oriented, each_m2[found.rows], np.arange(len(vertices)), np.zeros(len(vertices), bool))
+            return cls(oriented, found.areas_m2, np.arange(len(vertices)), np.zeros(len(vertices), bool))
 
         wanted = np.ones(len(vertices), bool) if wanted is None else wanted
         normals, area_m2, large = _at_vertices(vertices, mesh.faces, wanted)

@@ -9,7 +9,7 @@ _CELL_M = 0.04
 _MOST_CELLS = 1e8
 _EYE_M = 1.2  # over any level surface
 _STEP_M = 0.6  # between viewpoints
-_VIEWS = 16  # that vote on each point
+_VIEWS = 32  # that vote on each point
 _LOOK_M = 6.0
 _AROUND = np.array([(np.cos(a), np.sin(a), rise) for a in np.arange(12) * np.pi / 6 + 0.1 for rise in (0, 0.4)])
 
