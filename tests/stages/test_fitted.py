@@ -144,7 +144,7 @@ def test_an_absurd_pose_labels_nothing_or_is_refused(tmp_path, scale):
             tiny.build(home)
 
 
-def test_format_1_reads_as_nearest(tmp_path):
+def test_format_1_reads_as_nearest_which_still_gives_its_voxels(tmp_path):
     shutil.unpack_archive(Path(__file__).parents[1] / "stored/format-1.zip", tmp_path)
     dataset = open_dataset(tmp_path)
     assert dataset.settings.voxels.transfer == dataset.manifest.settings["voxels"]["transfer"] == "nearest"
@@ -153,6 +153,11 @@ def test_format_1_reads_as_nearest(tmp_path):
     np.testing.assert_array_equal(first.scan_from_partnet, dataset.parts.scan_from_partnet.iloc[0])
     with pytest.raises(Scan2PartError, match="stored no vertices"):
         dataset.vertices(first.scene)
+
+    home = tiny.make_home(tmp_path / "again", ["scene0001_00"])
+    again = tiny.build(home, {"voxels": {"transfer": "nearest"}})[1]
+    for name, column in dataset.voxels("scene0001_00", 5).columns().items():
+        assert again.voxels("scene0001_00", 5).columns()[name].tobytes() == column.tobytes()
 
 
 def test_the_real_rooms_models_come_nearer_and_the_door_is_left_alone(samples, tmp_path):
