@@ -9,6 +9,7 @@ import numpy as np
 from scan2part_core.base.errors import error_context
 from scan2part_core.config.settings import VoxelSettings
 from scan2part_core.geometry.scan import Scan
+from scan2part_core.geometry.transforms import apply
 from scan2part_core.io.files import fetch_again
 from scan2part_core.sources.protocols import ScanRef
 from scan2part_core.store.artifacts import Record, Store
@@ -89,7 +90,12 @@ def voxelize_scan(task: ScanTask) -> list[Record]:
         records.append(put_vertices(task.store, task.vertices, scan, part, task.scene, parts))
     if task.survey:
         about = {"lost_frames": lost_frames, "annotation": annotation, "fits": [fit.to_json() for fit in fits]}
-        records.append(task.store.put(task.survey, {}, _survey(voxels(SURVEY_CM), parts) | about))
+        given_from_fitted = {
+            placed.object: placed.scan_from_partnet @ np.linalg.inv(fit.scan_from_partnet)
+            for placed, fit in zip(task.shapes, fits, strict=True)
+            if fit.scan_from_partnet is not placed.scan_from_partnet
+        }
+        records.append(task.store.put(task.survey, {}, _survey(voxels(SURVEY_CM), parts, given_from_fitted) | about))
     return records
 
 
@@ -119,16 +125,25 @@ def _held_parts(voxels: Voxels, scan: Scan, settings: VoxelSettings) -> np.ndarr
     return np.where(among(scan.nyu40, NYU40_STRUCTURE) & settings.mask_structure, -1, part)
 
 
-def _survey(voxels: Voxels, parts: list[PlacedPart]) -> dict[str, Any]:
-    """All that the taxonomy, the split and the checks ask of a scan, so that they open no store."""
+def _survey(voxels: Voxels, parts: list[PlacedPart], given_from_fitted: dict[int, np.ndarray]) -> dict[str, Any]:
+    """All that the taxonomy, the split and the checks ask of a scan, so that they open no store.
+
+    What the scan shows of a model is counted at its given pose: fitting would hide that a mesh is in another frame.
+    """
 
     def per_part(column: np.ndarray) -> list[int]:
         return np.bincount(column + 1, minlength=len(parts) + 1)[1:].tolist()
 
+    voted = voxels.cad_part[voxels.cad_part >= 0]
+    centres_m = (voxels.coords[voxels.cad_part >= 0] + 0.5) * (SURVEY_CM / 100)
+    owners = np.array([part.object for part in parts], int)[voted]
+    for owner, move in given_from_fitted.items():
+        centres_m[owners == owner] = apply(move, centres_m[owners == owner])
+    shown = voxels.coords[voxels.observed & ~among(voxels.nyu40, NYU40_STRUCTURE)]
     furniture = voxels.part[among(voxels.nyu40, _NYU40_FURNITURE)]
     return {
         "labelled": per_part(voxels.part),
-        "voted": per_part(voxels.cad_part),
-        "voted_and_seen": per_part(voxels.cad_part[voxels.observed & ~among(voxels.nyu40, NYU40_STRUCTURE)]),
+        "voted": per_part(voted),
+        "voted_and_seen": per_part(voted[rows_at(shown, SURVEY_CM, centres_m) >= 0]),
         "coverage": float((furniture >= 0).mean()) if len(furniture) else None,
     }

@@ -37,7 +37,7 @@ def sources_complete(stores: VoxelStores, catalog: Catalog, shape_alignments: Sh
 
 
 @stage(
-    revision=3,
+    revision=4,
     checks=[sources_complete],
     kinds=["numba", "zarr"],
     assets=lambda settings: list(map(asset_name, settings.voxels.sizes_cm)),

@@ -50,6 +50,7 @@ def test_the_tables_say_what_was_matched_and_how_well(built):
     assert (labelled.misfit_m < 0.005).all()
     assert labelled.confidence.between(0.6, 1).all()
     assert fitted.objects.drop(labelled.index)[["scan_from_partnet", "misfit_m", "confidence"]].isna().all(axis=None)
+    np.testing.assert_allclose(fitted.objects.fit, nearest.objects.fit, atol=0.1)
     assert nearest.objects.misfit_m.isna().all()
     assert diff(nearest, fitted).settings == {"voxels.transfer": ("nearest", "fitted")}
 
