@@ -1,8 +1,9 @@
-"""The dataset card: one HTML file that describes a version."""
+"""The dataset card: an HTML file that describes a version, and beside it a viewer of the objects that it names."""
 
 import json
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote, urlencode
 
 import numpy as np
 
@@ -10,17 +11,28 @@ from scan2part_core.config.home import Home
 from scan2part_core.dataset.version import Dataset
 from scan2part_core.labels.taxonomy import BENCHMARK_LEVELS
 from scan2part_core.pictures import statistics
-from scan2part_core.pictures.colours import class_colours, faded, paint
-from scan2part_core.pictures.pages import render, write_page
-from scan2part_core.pictures.points import Points, surface_points
+from scan2part_core.pictures.colours import (
+    FAR_M,
+    class_colours,
+    distance_scale,
+    distance_steps,
+    faded,
+    hex_colours,
+    paint,
+)
+from scan2part_core.pictures.objects import corrections, describe, view_command, worst_first
+from scan2part_core.pictures.overlay import distances_to
+from scan2part_core.pictures.pages import page_path, render, write_page
+from scan2part_core.pictures.points import Points, best_azimuth, surface_points
+from scan2part_core.pictures.scan_view import ScanView
 from scan2part_core.pictures.thumbnails import Thumbnail
+from scan2part_core.pictures.viewer import scenes_page
+from scan2part_core.stages.catalog import LABELLED
 from scan2part_core.stages.occurrences import POOR_FIT
-from scan2part_core.store.shapes import place_shapes
 from scan2part_core.store.versions import Versions
 
-SHOWN_SCANS, SHOWN_OBJECTS = 6, 8
-_CAD_RGB, _CAD_POINTS = (255, 196, 61), 60_000
-_SURROUNDINGS_M = 0.4
+SHOWN_SCANS, SHOWN_OBJECTS, LINKED_CORRECTIONS = 6, 8, 8
+_CAD_POINTS = 20_000
 
 
 def card_path(home: Home, dataset: Dataset) -> Path:
@@ -29,33 +41,70 @@ def card_path(home: Home, dataset: Dataset) -> Path:
 
 
 def write_card(dataset: Dataset, path: Path) -> Path:
-    """Write the card, and return its absolute path. It opens a few voxel stores, however many scans there are."""
+    """Write the card, and return its absolute path. It opens a few voxel stores, however many scans there are.
+
+    The card links to `NAME.objects.html`, a viewer of its worst and its last corrected objects.
+    """
+    path = page_path(path)
+    viewer_path = page_path(path.with_name(f"{path.stem}.objects.html"))
+    worst = list(worst_first(dataset.objects[dataset.objects.status == LABELLED]).head(SHOWN_OBJECTS).itertuples())
+    corrected = corrections(dataset)
+    linked = [(row.scene, row.object) for row in worst]
+    linked += [(one["scene"], one["object"]) for one in corrected[-LINKED_CORRECTIONS:]]
+
+    excerpts, pictures = [], dict[int, str]()
+    for scene in dict.fromkeys(scene for scene, _ in linked):
+        view = ScanView(dataset, scene, min(dataset.sizes_cm), {number for of, number in linked if of == scene})
+        note = f"Only the card's objects are here. For the whole scan, run: {view_command(dataset, scene)}"
+        excerpts.append(view.packed(notes=[note]))
+        pictures |= {row.Index: _object_picture(view, row.object) for row in worst if row.scene == scene}
+    if excerpts:
+        write_page(scenes_page(excerpts), viewer_path)
+
+    page = render(
+        "card.html",
+        **_description(dataset),
+        worst=[describe(row) | {"scene": row.scene, "picture": pictures[row.Index]} for row in worst],
+        corrections=corrected,
+        links={
+            (scene, number): f"{quote(viewer_path.name)}#{urlencode({'scan': scene, 'object': number})}"
+            for scene, number in linked
+        },
+        view_command=view_command,
+        poor_fit=POOR_FIT,
+        scale=hex_colours(distance_scale()),
+        far_m=FAR_M,
+    )
+    return write_page(page, path)
+
+
+def _description(dataset: Dataset) -> dict[str, Any]:
     versions, scenes = Versions(dataset.store), dataset.scenes.drop_duplicates("room")
     level = min(dataset.taxonomy.depth, BENCHMARK_LEVELS)
     shown = scenes.iloc[np.linspace(0, len(scenes) - 1, min(len(scenes), SHOWN_SCANS)).round().astype(int)]
-    worst = dataset.objects.dropna(subset="fit").nsmallest(SHOWN_OBJECTS, "fit")
-    page = render(
-        "card.html",
-        dataset=dataset,
-        level=level,
-        tags=[tag for tag, version in versions.tags().items() if version == dataset.version],
-        build=next((build for build in versions.history() if build.version == dataset.version), None),
-        settings={
+    scans = [(scan, *_scan_pictures(dataset, scan.scene, level)) for scan in shown.itertuples()]
+    classes = dataset.taxonomy.classes(level)
+    return {
+        "dataset": dataset,
+        "level": level,
+        "tags": [tag for tag, version in versions.tags().items() if version == dataset.version],
+        "build": next((build for build in versions.history() if build.version == dataset.version), None),
+        "settings": {
             f"{section}.{key}": _brief(value)
             for section, keys in dataset.manifest.settings.items()
+            if isinstance(keys, dict)  # corrections have a section of their own
             for key, value in keys.items()
         },
-        levels=statistics.classes_by_level(dataset),
-        categories=statistics.categories(dataset),
-        sweep=statistics.sweep(dataset),
-        sets=statistics.sets(dataset),
-        tree=statistics.tree(dataset),
-        statuses=dataset.objects.status.value_counts().to_dict(),
-        scans=[(scan, _scan_pictures(dataset, scan.scene, level)) for scan in shown.itertuples()],
-        worst=[(placed, _object_picture(dataset, placed.scene, placed.object)) for placed in worst.itertuples()],
-        poor_fit=POOR_FIT,
-    )
-    return write_page(page, path)
+        "levels": statistics.classes_by_level(dataset),
+        "categories": statistics.categories(dataset),
+        "sweep": statistics.sweep(dataset),
+        "splits": statistics.splits(dataset),
+        "tree": statistics.tree(dataset),
+        "statuses": dataset.objects.status.value_counts().to_dict(),
+        "scans": scans,
+        "colours": dict(zip(classes, hex_colours(class_colours(len(classes))), strict=True)),
+        "pictured": sorted({classes[label] for *_, labels in scans for label in labels}),
+    }
 
 
 def _brief(setting: Any) -> str:
@@ -64,27 +113,26 @@ def _brief(setting: Any) -> str:
     return json.dumps(setting, ensure_ascii=False)
 
 
-def _scan_pictures(dataset: Dataset, scene: str, level: int) -> tuple[str, str]:
-    """In its own colours, and by class."""
+def _scan_pictures(dataset: Dataset, scene: str, level: int) -> tuple[str, str, np.ndarray]:
+    """In its own colours, and by class; then the classes that it has."""
     voxels = dataset.voxels(scene, min(dataset.sizes_cm))
     points, rows = surface_points(voxels)
-    thumbnail, colours = Thumbnail(points), class_colours(len(dataset.taxonomy.classes(level)))
-    return thumbnail.data_url(points.rgb), thumbnail.data_url(paint(voxels.labels(level)[rows], colours, points.rgb))
+    labels, colours = voxels.labels(level)[rows], class_colours(len(dataset.taxonomy.classes(level)))
+    thumbnail = Thumbnail(points)
+    by_class = thumbnail.data_url(paint(labels, colours, points.rgb))
+    return thumbnail.data_url(points.rgb), by_class, np.unique(labels[labels >= 0])
 
 
-def _object_picture(dataset: Dataset, scene: str, number: int) -> str:
-    """An object's CAD model, in the scan around it."""
-    placed = dataset.parts[(dataset.parts.scene == scene) & (dataset.parts.object == number)].iloc[0]
-    [artifact] = dataset.alignments.artifact[dataset.alignments.model_id == placed.model_id]
-    mesh, _ = place_shapes(dataset.store, [(dataset.store.require(artifact), placed.scan_from_partnet.reshape(4, 4))])
-    box = mesh.vertices.min(axis=0) - _SURROUNDINGS_M, mesh.vertices.max(axis=0) + _SURROUNDINGS_M
-    scan, _ = surface_points(dataset.voxels(scene, min(dataset.sizes_cm), box))
-    cad_m, cad_normals, _ = mesh.scatter(_CAD_POINTS, np.random.default_rng(0))
+def _object_picture(view: ScanView, number: int) -> str:
+    """An object's CAD model, coloured by its distance to the scan around it, and drawn over that scan."""
+    scan = view.points.take(view.around(number))
+    cad_m, cad_normals, _ = view.model(number).scatter(_CAD_POINTS, np.random.default_rng(0))
+    is_cad = np.repeat([False, True], [len(scan.rgb), len(cad_m)])
     both = Points(
         np.vstack([scan.positions_m, cad_m]),
         np.vstack([scan.normals, cad_normals]),
-        np.vstack([faded(scan.rgb), np.tile(_CAD_RGB, (len(cad_m), 1))]),
+        np.vstack([faded(scan.rgb), distance_scale()[distance_steps(distances_to(scan, cad_m))]]),
         np.concatenate([scan.solid, np.ones(len(cad_m), bool)]),
         scan.spacing_m,
     )
-    return Thumbnail(both, 280, 210).data_url(both.rgb)
+    return Thumbnail(both, 280, 210, best_azimuth(scan), on_top=is_cad).data_url(both.rgb)

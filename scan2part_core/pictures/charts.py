@@ -1,4 +1,4 @@
-"""Small charts as PNG bytes, for Dagster's UI and the dataset card. Labels are drawn as plain text."""
+"""Charts as PNG bytes, for Dagster's UI and for figures. Labels are drawn as plain text."""
 
 import base64
 import io
@@ -11,7 +11,9 @@ import pandas as pd
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from PIL.Image import Image
 
+_DPI = 100
 _STYLE = {
     "text.parse_math": False,
     "font.size": 9,
@@ -32,9 +34,9 @@ def canvas(png: io.BytesIO, height_in: float = 3, width_in: float = 7) -> Iterat
     from matplotlib.figure import Figure
 
     with matplotlib.rc_context(_STYLE):  # type: ignore[arg-type]
-        figure = Figure((width_in, height_in), dpi=100)
+        figure = Figure((width_in, height_in), dpi=_DPI)
         yield figure.subplots()
-        figure.savefig(png, format="png", bbox_inches="tight")
+        figure.savefig(png, format="png", bbox_inches="tight", metadata={"Software": "scan2part"})
 
 
 def bars(table: pd.DataFrame, unit: str, marks: Sequence[float] = ()) -> bytes:
@@ -80,4 +82,21 @@ def confusion(counts: np.ndarray, classes: Sequence[str]) -> bytes:
         axes.set_yticks(np.arange(len(classes)), classes)
         axes.set_xticks(np.arange(len(classes)), [name.rpartition("/")[2] for name in classes], rotation=90)
         axes.set(xlabel="predicted", ylabel="true")
+    return png.getvalue()
+
+
+def panels(images: Mapping[str, "Image"], key: Mapping[str, np.ndarray], caption: str) -> bytes:
+    """Titled images of one size in a row, pixel for pixel, above a caption and a key of uint8 colours."""
+    from matplotlib.patches import Patch
+
+    row = np.hstack([np.asarray(image) for image in images.values()])
+    with canvas(png := io.BytesIO(), row.shape[0] / _DPI, row.shape[1] / _DPI) as axes:
+        axes.set(position=(0, 0, 1, 1))
+        axes.imshow(row, interpolation="nearest")
+        axes.set_axis_off()
+        for number, title in enumerate(images):
+            axes.text((number + 0.5) / len(images), 1.01, title, ha="center", size=15, transform=axes.transAxes)
+        patches = [Patch(color=tuple(colour / 255)) for colour in key.values()]
+        columns = max(row.shape[1] // (50 + 8 * max(map(len, key), default=0)), 1)
+        axes.legend(patches, list(key), title=caption, loc="upper center", bbox_to_anchor=(0.5, 0), ncols=columns)
     return png.getvalue()

@@ -18,6 +18,9 @@ class Points:
     solid: np.ndarray  # bool [N]; the others, such as walls, are see-through from behind
     spacing_m: float
 
+    def take(self, rows: np.ndarray) -> "Points":
+        return Points(self.positions_m[rows], self.normals[rows], self.rgb[rows], self.solid[rows], self.spacing_m)
+
 
 def surface_points(voxels: LabelledVoxels) -> tuple[Points, np.ndarray]:
     """A point for each voxel in the layer nearest the scan, moved onto the scan, and each point's row in `voxels`."""

@@ -1,97 +1,129 @@
 """A scan of a version in the viewer."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Sequence
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from scan2part_core.base.errors import Scan2PartError
 from scan2part_core.dataset.version import Dataset
-from scan2part_core.labels.labelled import LabelledVoxels, View
+from scan2part_core.geometry.mesh import Mesh
 from scan2part_core.labels.taxonomy import BENCHMARK_LEVELS
-from scan2part_core.pictures.colours import class_colours
+from scan2part_core.pictures.layers import Predictions, label_layers, prediction_layers
+from scan2part_core.pictures.objects import corrections, describe, worst_first
+from scan2part_core.pictures.overlay import Overlay
 from scan2part_core.pictures.pages import write_page
-from scan2part_core.pictures.points import surface_points
-from scan2part_core.pictures.viewer import Layer, Overlay, viewer_page
+from scan2part_core.pictures.points import best_azimuth, surface_points
+from scan2part_core.pictures.viewer import Objects, packed_scene, scenes_page
+from scan2part_core.store.voxels import Box
 
-_VERDICTS = {"wrong class": (224, 72, 78), "missed": (242, 142, 43), "background taken for furniture": (148, 103, 208)}
-
-
-@dataclass(frozen=True)
-class Answers:
-    """What a model says of the voxels in one view of a scan."""
-
-    note: str
-    view: View
-    labels: np.ndarray  # int [N, levels]: an index into the taxonomy's classes; -1 for background
-    instances: dict[int, tuple[np.ndarray, np.ndarray]]  # by level: each voxel's instance or -1, and their classes
+SURROUNDINGS_M = 0.4
+_EXCERPT_MARGIN_M = 0.9
+_UNKNOWN_EXTENT_M = 0.5
 
 
-def write_view(dataset: Dataset, scene: str, size_cm: int, path: Path, answers: Answers | None = None) -> Path:
-    """Write a scan's page, and return its absolute path."""
-    voxels = dataset.voxels(scene, size_cm)
-    points, rows = surface_points(voxels)
-    [split] = dataset.scenes.split[dataset.scenes.scene == scene]
-    notes = [
-        f"{size_cm} cm · {split} set · version {dataset.version}",
-        "A simulated room, model-labelled." if dataset.simulated else "A ScanNet room, model-labelled.",
-    ]
-    layers, first = label_layers(voxels, rows), min(dataset.taxonomy.depth, BENCHMARK_LEVELS) - 1
-    if answers:
-        notes.append(answers.note)
-        layers, first = layers + answer_layers(voxels, rows, answers), first + len(layers)
-    page = viewer_page(
-        scene,
-        points,
-        layers,
-        overlay=Overlay("CAD models", *dataset.cad_mesh(scene)),
-        notes=notes,
-        first=first,
-    )
-    return write_page(page, path)
+class ScanView:
+    """A scan and its objects; with `only`, just those objects and what lies round them."""
 
+    def __init__(self, dataset: Dataset, scene: str, size_cm: int, only: Collection[int] | None = None) -> None:
+        self.dataset, self.scene, self.size_cm = dataset, scene, size_cm
+        self._mesh, self._face_part = dataset.cad_mesh(scene)
+        self._part_object = dataset.parts.object[dataset.parts.scene == scene].to_numpy()
+        self.objects = dataset.objects[dataset.objects.scene == scene]
+        if only is not None:
+            self.objects = self.objects[self.objects.object.isin(only)]
+        self.voxels = dataset.voxels(scene, size_cm, None if only is None else self._excerpt())
+        self.points, self.rows = surface_points(self.voxels)
 
-def label_layers(voxels: LabelledVoxels, rows: np.ndarray) -> list[Layer]:
-    """For some rows: the classes at each level, then the instances, then the parts before any pruning."""
-    taxonomy, parts, shown = voxels.taxonomy, voxels.parts, voxels.part[rows]
-    one_per_part = replace(voxels, part=np.arange(len(parts)))
+    def require(self, number: int) -> None:
+        if number not in (numbers := self.objects.object.tolist()):
+            known = f"Its objects are {', '.join(map(str, numbers))}." if numbers else "It has none."
+            raise Scan2PartError(f"{self.scene} has no object {number}. {known}")
 
-    def layer(group: str, name: str, of_part: np.ndarray, names: list[str]) -> Layer:
-        return Layer(group, name, np.append(of_part, -1)[shown], names, class_colours(len(names)), of_part)
+    def model(self, number: int) -> Mesh:
+        """An object's CAD model. It has no faces if the object is not labelled."""
+        return Mesh(self._mesh.vertices, self._mesh.faces[self._part_object[self._face_part] == number])
 
-    classes, instances = [], []
-    for level in range(1, taxonomy.depth + 1):
-        names, labels, ids = taxonomy.classes(level), one_per_part.labels(level), one_per_part.instances(level)
-        classes.append(layer("Class", str(level), labels, names))
-        known, firsts = np.unique(ids, return_index=True)
-        described = [f"{names[labels[part]]} · object {parts[part].object}" for part in firsts[known >= 0]]
-        ranks = np.where(ids >= 0, np.searchsorted(known[known >= 0], ids), -1)
-        instances.append(layer("Instance", str(level), ranks, described))
-    paths, path_of_part = np.unique([part.path for part in parts], return_inverse=True)
-    return [*classes, *instances, layer("PartNet", "unpruned", path_of_part, paths.tolist())]
+    def box(self, number: int, margin_m: float = 0) -> np.ndarray | None:
+        """[2, 3]: the low and high corners of an object's model. Without a model: round its position, if it has one."""
+        margins_m = np.array([[-1], [1]]) * margin_m
+        if len(faces := self.model(number).faces):
+            vertices = self._mesh.vertices[faces.min() : faces.max() + 1]
+            return np.array([vertices.min(axis=0), vertices.max(axis=0)]) + margins_m
+        poses = self.objects.loc[self.objects.object == number, ["scan_from_partnet", "scan_from_shapenet"]]
+        for pose in poses.to_numpy().ravel():
+            if isinstance(pose, np.ndarray):
+                return pose.reshape(4, 4)[:3, 3] + margins_m + [[-_UNKNOWN_EXTENT_M], [_UNKNOWN_EXTENT_M]]
+        return None
 
+    def around(self, number: int) -> np.ndarray:
+        """bool [N]: the points in and near an object; all of them, if its place is unknown."""
+        if (box := self.box(number, SURROUNDINGS_M)) is None:
+            return np.ones(len(self.rows), bool)
+        return ((self.points.positions_m >= box[0]) & (self.points.positions_m <= box[1])).all(axis=1)
 
-def answer_layers(voxels: LabelledVoxels, rows: np.ndarray, answers: Answers) -> list[Layer]:
-    """For some rows: a model's classes, its errors and its instances. A voxel of unknown class is never an error."""
-    in_view = voxels.rows_in(answers.view)
-    place = np.full(len(voxels), -1)
-    place[in_view] = np.arange(len(in_view))
-
-    def shown(values: np.ndarray) -> np.ndarray:
-        return np.append(values, -1)[place[rows]]
-
-    classes, errors, instances = [], [], []
-    for level, column in enumerate(answers.labels.T[: voxels.taxonomy.depth], 1):
-        names, true, given = voxels.taxonomy.classes(level), voxels.labels(level)[rows], shown(column)
-        classes.append(Layer("Predicted", str(level), given, names, class_colours(len(names))))
-        mistakes = [
-            (true >= 0) & (given >= 0) & (true != given),
-            (true >= 0) & (given < 0),
-            voxels.background[rows] & (given >= 0),
+    def packed(
+        self,
+        predictions: Predictions | None = None,
+        level: int = BENCHMARK_LEVELS,
+        selected: int | None = None,
+        notes: Sequence[str] = (),
+    ) -> dict[str, Any]:
+        """The scan for `scenes_page`. It opens on the predicted or true classes at a level, and on an object."""
+        dataset = self.dataset
+        [split] = dataset.scenes.split[dataset.scenes.scene == self.scene]
+        notes = [
+            f"{self.size_cm} cm · {split} split · version {dataset.version}",
+            f"{'Simulated data. ' if dataset.simulated else ''}Labels are transferred from PartNet's annotations.",
+            *notes,
         ]
-        colours = np.array(list(_VERDICTS.values()), np.uint8)
-        errors.append(Layer("Errors", str(level), np.select(mistakes, range(3), -1), list(_VERDICTS), colours))
-        if level in answers.instances:
-            ids, owners = answers.instances[level]
-            described = [f"{names[owner]} · {number}" for number, owner in enumerate(owners)]
-            instances.append(Layer("Found", str(level), shown(ids), described, class_colours(len(owners))))
-    return [*classes, *errors, *instances]
+        layers, group = label_layers(self.voxels, self.rows), "Class"
+        if predictions:
+            notes.append(predictions.note)
+            layers, group = layers + prediction_layers(self.voxels, self.rows, predictions), "Predicted"
+        first = max(
+            (at for at, layer in enumerate(layers) if layer.group == group and int(layer.name) <= level), default=0
+        )
+        listed = [self._listed(row) for row in worst_first(self.objects).itertuples()]
+        objects = Objects(listed, self._overlay(), self.voxels.part[self.rows], self._part_object.tolist(), selected)
+        return packed_scene(self.scene, self.points, layers, objects=objects, notes=notes, first=first)
+
+    def _excerpt(self) -> Box | None:
+        """Round all the objects, unless the place of one is unknown."""
+        boxes = [box for number in self.objects.object if (box := self.box(number, _EXCERPT_MARGIN_M)) is not None]
+        return (np.min(boxes, axis=(0, 1)), np.max(boxes, axis=(0, 1))) if len(boxes) == len(self.objects) else None
+
+    def _overlay(self) -> Overlay:
+        shown = np.isin(self._part_object, self.objects.object)[self._face_part]
+        return Overlay.of(Mesh(self._mesh.vertices, self._mesh.faces[shown]), self._face_part[shown], self.points)
+
+    def _listed(self, row: Any) -> dict[str, Any]:
+        box = self.box(row.object)
+        return describe(row) | {
+            "box": None if box is None else box.tolist(),
+            "azimuth": best_azimuth(self.points.take(self.around(row.object))),
+            "corrections": [one for one in self._corrections if one["object"] == row.object],
+        }
+
+    @cached_property
+    def _corrections(self) -> list[dict[str, Any]]:
+        return [one for one in corrections(self.dataset) if one["scene"] == self.scene]
+
+
+def write_view(
+    dataset: Dataset,
+    scene: str,
+    size_cm: int,
+    path: Path,
+    predictions: Predictions | None = None,
+    *,
+    level: int = BENCHMARK_LEVELS,
+    selected: int | None = None,
+) -> Path:
+    """Write a scan's page, and return its absolute path. `selected` is the number of an object to open on."""
+    view = ScanView(dataset, scene, size_cm)
+    if selected is not None:
+        view.require(selected)
+    return write_page(scenes_page([view.packed(predictions, level, selected)]), path)

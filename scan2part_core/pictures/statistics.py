@@ -8,7 +8,6 @@ from scan2part_core.dataset.version import Dataset
 from scan2part_core.labels.split import SPLITS
 from scan2part_core.labels.spread import class_spread
 from scan2part_core.labels.taxonomy import LEVELS, Taxonomy, lineage, prune_taxonomy
-from scan2part_core.pictures.colours import class_colours, hex_colours
 from scan2part_core.stages.catalog import LABELLED
 
 _SWEEP = (100, 300, 900, 1800, 3600, 10_000, 30_000)
@@ -21,9 +20,8 @@ class Node:
     name: str
     label: str  # what the name adds to its parent's
     level: int
-    colour: str
     rooms: int
-    voxels: dict[str, int]  # by set
+    voxels: dict[str, int]  # by split
     children: list["Node"] = field(default_factory=list)
 
 
@@ -40,9 +38,15 @@ def classes_by_level(dataset: Dataset) -> dict[str, list[int | None]]:
 
 
 def categories(dataset: Dataset) -> pd.DataFrame:
-    """The paper's Figure 4: for each category, `objects`, their `voxels`, and the `mean` of one; the largest first."""
+    """The paper's Figure 4: for each category, `objects`, their `voxels`, and the `mean` of one; the largest first.
+
+    A category is `classified` unless pruning leaves none of its parts a class.
+    """
     labelled = dataset.objects[dataset.objects.status == LABELLED]
     table = labelled.groupby("category").voxels.agg(objects="count", voxels="sum", mean="mean")
+    parts = dataset.parts.drop_duplicates(["anno_id", dataset.taxonomy.column])
+    kept = [dataset.taxonomy.label(path, 1) >= 0 for path in parts[dataset.taxonomy.column]]
+    table["classified"] = table.index.isin(labelled.category[labelled.anno_id.isin(parts.anno_id[kept])])
     return table.sort_values("voxels", ascending=False, kind="stable")
 
 
@@ -59,11 +63,11 @@ def sweep(dataset: Dataset) -> dict[int, list[tuple[int, float]]]:
     return {threshold: [outcome(taxonomy, level) for level in LEVELS] for threshold, taxonomy in taxonomies.items()}
 
 
-def sets(dataset: Dataset) -> pd.DataFrame:
-    """The scans, rooms, objects, parts and voxels of each set."""
-    by_set = dataset.scenes.groupby("split")
-    table = by_set.agg(scans=("scene", "count"), rooms=("room", "nunique"))
-    return table.join(by_set[["objects", "parts", "voxels"]].sum()).reindex(list(SPLITS), fill_value=0)
+def splits(dataset: Dataset) -> pd.DataFrame:
+    """The scans, rooms, objects, parts and voxels of each split."""
+    by_split = dataset.scenes.groupby("split")
+    table = by_split.agg(scans=("scene", "count"), rooms=("room", "nunique"))
+    return table.join(by_split[["objects", "parts", "voxels"]].sum()).reindex(list(SPLITS), fill_value=0)
 
 
 def tree(dataset: Dataset) -> list[Node]:
@@ -74,14 +78,14 @@ def tree(dataset: Dataset) -> list[Node]:
         spread = class_spread(
             dataset.scenes, dataset.occurrences, Taxonomy([nodes], taxonomy.column, vars(taxonomy.class_map))
         )
-        colours, here = hex_colours(class_colours(len(spread))), []
-        for (name, row), colour, number in zip(spread.iterrows(), colours, taxonomy.parents(level), strict=True):
+        here = []
+        for (name, row), number in zip(spread.iterrows(), taxonomy.parents(level), strict=True):
             parent = above[number] if number >= 0 else None
             if parent and parent.name == name:
                 here.append(parent)
                 continue
             label = name.removeprefix(f"{parent.name}/") if parent else name
-            here.append(Node(name, label, level, colour, row.rooms, row[list(SPLITS)].to_dict()))
+            here.append(Node(name, label, level, row.rooms, row[list(SPLITS)].to_dict()))
             (parent.children if parent else roots).append(here[-1])
         above = here
     return roots

@@ -6,16 +6,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.metadata import distribution
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from scan2part_core.geometry.mesh import Mesh
-from scan2part_core.pictures.colours import faded, hex_colours
+from scan2part_core.pictures.colours import FAR_M, distance_scale, distance_steps, faded, hex_colours
+from scan2part_core.pictures.overlay import Overlay
 from scan2part_core.pictures.pages import render
 from scan2part_core.pictures.points import Points, best_azimuth
 
 _LIBRARY = "pydeck/nbextension/static/index.js"
-_OVERLAY_GRAIN_M = 0.004
 
 
 @dataclass(frozen=True)
@@ -27,33 +27,49 @@ class Layer:
     values: np.ndarray  # int [N]: an index into `names`, or -1
     names: Sequence[str]
     colours: np.ndarray  # uint8 [len(names), 3]
-    piece_values: np.ndarray | None = None  # int [P]: the same for each piece of the overlay
+    part_values: np.ndarray | None = None  # int [P]: the same for each part of the CAD models
+    hover: str = ""  # with a caption, the hover box shows it whenever a layer of the same name is chosen
+    among: Sequence[tuple[str, int]] = ()  # for each name, what the legend gives its share of, and how many those are
 
 
 @dataclass(frozen=True)
-class Overlay:
-    """A mesh that can be shown among the points."""
+class Objects:
+    """The objects that stand among the points."""
 
-    name: str
-    mesh: Mesh  # metres
-    pieces: np.ndarray  # int [F]: the piece of each face
+    listed: Sequence[dict[str, Any]]  # each as `objects.describe` gives it, with its `corrections`, `box` and `azimuth`
+    overlay: Overlay
+    point_part: np.ndarray  # int [N], or -1
+    part_object: Sequence[int]  # [P]: the number of each part's object
+    selected: int | None = None
 
 
-def viewer_page(
+def viewer_page(title: str, points: Points, layers: Sequence[Layer], *, notes: Sequence[str] = ()) -> str:
+    """The HTML of a page that opens on the first layer, and always offers the points' own colours."""
+    return scenes_page([packed_scene(title, points, layers, notes=notes)])
+
+
+def scenes_page(scenes: Sequence[dict[str, Any]]) -> str:
+    """A page of several `packed_scene`s. It shows the first, or the one in its address: `#scan=TITLE&object=N`."""
+    library = Path(str(distribution("pydeck").locate_file(_LIBRARY))).read_text("utf-8")
+    library = library.partition("//# sourceMappingURL=index.js.map")[0]
+    return render("viewer.html", scenes=scenes, scale=hex_colours(distance_scale()), far_m=FAR_M, library=library)
+
+
+def packed_scene(
     title: str,
     points: Points,
     layers: Sequence[Layer],
     *,
-    overlay: Overlay | None = None,
+    objects: Objects | None = None,
     notes: Sequence[str] = (),
     first: int = 0,
-) -> str:
-    """The page's HTML. It opens on `layers[first]`, and always offers the points' own colours."""
+) -> dict[str, Any]:
+    """What the page's script reads. It opens on `layers[first]`."""
     extent_m = points.positions_m if len(points.positions_m) else np.zeros((1, 3))
-    low_m, high_m = np.quantile(extent_m, [0.001, 0.999], axis=0)
-    scene = {
-        "low": low_m.tolist(),
-        "high": high_m.tolist(),
+    return {
+        "title": title,
+        "notes": list(notes),
+        "box": np.quantile(extent_m, [0.001, 0.999], axis=0).tolist(),
         "azimuth": best_azimuth(points),
         "spacing": points.spacing_m,
         "first": first,
@@ -61,38 +77,38 @@ def viewer_page(
         "normals": _packed(np.column_stack([points.normals, points.solid]) * 127, "i1"),
         "rgb": _packed(points.rgb, "u1"),
         "grey": _packed(faded(points.rgb)[:, 0], "u1"),
-        "layers": [
-            {
-                "group": layer.group,
-                "name": layer.name,
-                "values": _packed(layer.values, "<i4"),
-                "names": list(layer.names),
-                "colours": hex_colours(layer.colours),
-                "pieceValues": [] if layer.piece_values is None else layer.piece_values.tolist(),
-            }
-            for layer in layers
-        ],
-        "overlay": _packed_overlay(overlay) if overlay and len(overlay.pieces) else None,
-    }
-    library = Path(str(distribution("pydeck").locate_file(_LIBRARY))).read_text("utf-8")
-    library = library.partition("//# sourceMappingURL=index.js.map")[0]
-    return render("viewer.html", title=title, notes=notes, scene=scene, library=library)
+        "layers": [_packed_layer(layer) for layer in layers],
+        "objects": [],
+    } | (_packed_objects(objects) if objects else {})
 
 
-def _packed_overlay(overlay: Overlay) -> dict[str, object]:
-    """Vertices of a piece that lie within a grain are merged, since CAD models can have millions of faces."""
-    mesh = overlay.mesh
-    cells = np.rint(mesh.vertices / _OVERLAY_GRAIN_M).astype(np.int64)
-    cells -= cells.min(axis=0)
-    _, cell = np.unique(np.ravel_multi_index(tuple(cells.T), cells.max(axis=0) + 1), return_inverse=True)
-    corners = overlay.pieces[:, None].astype(np.int64) * len(cells) + cell[mesh.faces]
-    kept = (corners != np.roll(corners, 1, axis=1)).all(axis=1)
-    keys, firsts, faces = np.unique(corners[kept], return_index=True, return_inverse=True)
+def _packed_layer(layer: Layer) -> dict[str, Any]:
     return {
-        "name": overlay.name,
-        "positions": _packed_positions(mesh.vertices[mesh.faces[kept].ravel()[firsts]]),
-        "pieces": _packed(keys // len(cells), "<i4"),
-        "faces": _packed(faces, "<u4"),
+        "group": layer.group,
+        "name": layer.name,
+        "values": _packed(layer.values, "<i4"),
+        "names": list(layer.names),
+        "colours": hex_colours(layer.colours),
+        "partValues": [] if layer.part_values is None else layer.part_values.tolist(),
+        "hover": layer.hover,
+        "among": list(layer.among),
+    }
+
+
+def _packed_objects(objects: Objects) -> dict[str, Any]:
+    overlay = objects.overlay
+    packed_overlay = {
+        "positions": _packed_positions(overlay.mesh.vertices),
+        "faces": _packed(overlay.mesh.faces, "<u4"),
+        "parts": _packed(overlay.part, "<i4"),
+        "steps": _packed(distance_steps(overlay.distances_m), "u1"),
+    }
+    return {
+        "objects": list(objects.listed),
+        "selected": objects.selected,
+        "parts": _packed(objects.point_part, "<i4"),
+        "partObjects": list(objects.part_object),
+        "overlay": packed_overlay if len(overlay.part) else None,
     }
 
 

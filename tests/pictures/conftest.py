@@ -26,13 +26,14 @@ def marked_up(tmp_path_factory, markup):
 
 @pytest.fixture(scope="module")
 def browser():
-    with browser_page(1000, 700) as page:
+    with browser_page() as page:
         yield page
 
 
 @pytest.fixture
 def page(browser):
     """A test fails if its page logs an error or asks another machine for anything."""
+    browser.set_viewport_size({"width": 1000, "height": 700})
     yield browser
     faults = browser.console_errors + browser.outside_requests
     browser.console_errors.clear()

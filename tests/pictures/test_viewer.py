@@ -1,30 +1,20 @@
-import io
 import json
 
 import numpy as np
 import pytest
 from click.testing import CliRunner
-from PIL import Image
 
 from scan2part_core.base.errors import Scan2PartError
-from scan2part_core.pictures.colours import class_colours
+from scan2part_core.pictures.colours import class_colours, distance_scale
+from scan2part_core.pictures.layers import Predictions
 from scan2part_core.pictures.points import Points
 from scan2part_core.pictures.scan_view import write_view
 from scan2part_core.pictures.viewer import Layer, viewer_page
 from scan2part_pipelines.cli import view as showing
 from tests import tiny
+from tests.pictures.pixels import pixels_of
 
 SCENE = tiny.SCENES[0]
-
-
-def pixels_of(page, rgb):
-    """The (x, y) on the page of each drawn pixel that has this colour, however it is shaded."""
-    page.wait_for_selector("body[data-drawn]")
-    stage = page.locator("#stage").bounding_box()
-    image = np.asarray(Image.open(io.BytesIO(page.screenshot(clip=stage))).convert("RGB"), float)
-    hues = image / image.max(axis=2, keepdims=True).clip(1)
-    matches = (np.abs(hues - np.divide(rgb, max(rgb))).max(axis=2) < 0.03) & (image.max(axis=2) > 0.45 * max(rgb))
-    return np.argwhere(matches)[:, ::-1] + [stage["x"], stage["y"]]
 
 
 def test_the_command_writes_under_the_home_and_opens_the_browser_unless_told_not_to(marked_up, monkeypatch):
@@ -71,10 +61,31 @@ def test_a_room_shows_its_labels_as_text_and_in_their_colours(marked_up, markup,
     page.uncheck("#labelled")
     assert len(pixels_of(page, colours["Table/<script>"])) == 0
     page.check("#overlay")
-    assert pixels_of(page, colours["Table/<script>"]).mean(axis=0) == pytest.approx(top.mean(axis=0), abs=8)
+    assert pixels_of(page, distance_scale()[0]).mean(axis=0) == pytest.approx(top.mean(axis=0), abs=8)
 
     page.get_by_label("Instance 1").click()
     assert page.locator("#legend .name").all_inner_texts() == ["Chair · object 0", "Table · object 1"]
+
+
+def test_hovering_gives_one_level_and_errors_are_rates(marked_up, page, tmp_path):
+    _, dataset = marked_up
+    voxels = dataset.voxels(SCENE, 5).view("scene")
+    labels = np.column_stack([voxels.labels(level) for level in (1, 2, 3)])
+    chair, table = (labels[:, 0] == label for label in (0, 1))
+    labels[table] = labels[chair][0]
+    page.goto(write_view(dataset, SCENE, 5, tmp_path / "page.html", Predictions("", "scene", labels, {})).as_uri())
+    page.get_by_label("Errors 1").click()
+    wrong, missed, taken = page.locator("#legend button .quiet").all_inner_texts()
+    assert float(wrong.removesuffix("% of furniture")) == pytest.approx(
+        100 * table.sum() / (chair | table).sum(), abs=8
+    )
+    assert (missed, taken) == ("0.0% of furniture", "0.0% of background")
+
+    page.mouse.move(*np.median(pixels_of(page, (224, 72, 78)), axis=0))
+    page.wait_for_selector("#tip")
+    assert page.locator("#tip > span").all_inner_texts() == [
+        *("Object", "Table 1", "True class", "Table", "Predicted", "Chair", "Errors", "wrong class")
+    ]
 
 
 def test_a_closed_room_shows_a_ball_inside_it_as_round(page, tmp_path):

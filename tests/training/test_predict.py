@@ -15,7 +15,7 @@ from scan2part_core import open_dataset
 from scan2part_core.base.errors import Scan2PartError
 from scan2part_core.config.home import Home
 from scan2part_core.io.ply_writer import ply_bytes
-from scan2part_core.pictures.scan_view import Answers, answer_layers
+from scan2part_core.pictures.layers import Predictions, prediction_layers
 from scan2part_training.data.new_scan import as_sample, read_new_scan
 from scan2part_training.data.prediction import Prediction
 from scan2part_training.data.scans import ScanSet
@@ -245,7 +245,7 @@ def test_the_viewer_marks_each_kind_of_error(modelled):
     true, background = voxels.labels(1)[rows], voxels.background[rows]
     given, slips = true.copy(), [np.flatnonzero(true == 0)[0], np.flatnonzero(true == 1)[0], background.argmax()]
     given[slips] = [1, -1, 0]
-    predicted, errors = answer_layers(voxels, rows[::-1], Answers("", "scene", given[:, None], {}))
+    predicted, errors = prediction_layers(voxels, rows[::-1], Predictions("", "scene", given[:, None], {}))
     assert np.array_equal(predicted.values[::-1], given)
     assert (errors.values >= 0).sum() == 3
     assert [errors.names[value] for value in errors.values[::-1][slips]] == [

@@ -1,10 +1,12 @@
 """`report`, `view` and `export`."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from scan2part_core.base.errors import InputError
 from scan2part_pipelines.cli.common import (
     TypedPath,
     echo_json,
@@ -17,24 +19,26 @@ from scan2part_pipelines.cli.common import (
 if TYPE_CHECKING:
     from scan2part_core.config.home import Home
 
-_out_option = click.option(
-    "--out",
-    type=TypedPath(dir_okay=False, path_type=Path),
-    metavar="FILE",
-    help="The page to write.  [default: under the home]",
+_level_option = click.option(
+    "--level", type=click.IntRange(1), default=3, show_default=True, metavar="N", help="The level of detail."
 )
 _size_option = click.option(
     "--size", "size_cm", type=click.IntRange(1), metavar="CM", help="The voxel size.  [default: the finest stored]"
 )
 
 
+def _out_option(help: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    file = TypedPath(dir_okay=False, path_type=Path)
+    return click.option("--out", type=file, metavar="FILE", help=f"{help}  [default: a page under the home]")
+
+
 @click.command()
-@_out_option
+@_out_option("The page to write.")
 @version_option
 @home_option
 @json_option
 def report(out: Path | None, version: str | None, home: "Home", as_json: bool) -> None:
-    """Write a version's dataset card, as one HTML file."""
+    """Write a version's dataset card, with links to its worst objects in 3D."""
     from scan2part_core.dataset.version import open_dataset
     from scan2part_core.pictures.card import card_path, write_card
 
@@ -44,8 +48,10 @@ def report(out: Path | None, version: str | None, home: "Home", as_json: bool) -
 
 @click.command()
 @click.argument("scan")
+@click.option("--object", "selected", type=click.IntRange(0), metavar="N", help="Frame this object.")
+@_level_option
 @_size_option
-@_out_option
+@_out_option("The page to write, or a picture if it ends in .png.")
 @click.option("--model", metavar="NAME", help="Add this experiment's predictions and errors, at its size and version.")
 @click.option("--no-open", is_flag=True, help="Only write the page.")
 @version_option
@@ -53,6 +59,8 @@ def report(out: Path | None, version: str | None, home: "Home", as_json: bool) -
 @json_option
 def view(
     scan: str,
+    selected: int | None,
+    level: int,
     size_cm: int | None,
     model: str | None,
     out: Path | None,
@@ -61,9 +69,14 @@ def view(
     home: "Home",
     as_json: bool,
 ) -> None:
-    """Show a scan and its labels in 3D, in the browser."""
+    """Show a scan and its labels in 3D in the browser, or draw them to a PNG file."""
     from scan2part_core.dataset.version import open_dataset
+    from scan2part_core.pictures.figure import write_figure
     from scan2part_core.pictures.scan_view import write_view
+
+    suffix = out.suffix.lower() if out else ""
+    if suffix not in ("", ".html", ".htm", ".png"):
+        raise InputError(out, f"view cannot write {suffix}", "choose a name that ends in .html or .png")
 
     if model:
         from scan2part_training.runs.viewing import ViewedModel
@@ -72,15 +85,17 @@ def view(
         if size_cm not in (None, viewed.size_cm):
             raise click.UsageError(f"{model} labels voxels of {viewed.size_cm} cm, so leave --size out.")
         dataset, size_cm = open_dataset(home, version or viewed.version), viewed.size_cm
-        answers = viewed.answers(dataset, scan)
+        predictions = viewed.predictions(dataset, scan)
     else:
-        dataset, answers = open_dataset(home, version), None
+        dataset, predictions = open_dataset(home, version), None
         size_cm = size_cm or min(dataset.sizes_cm)
     name = "-".join(filter(None, [scan, f"{size_cm}cm", dataset.version, model]))
-    page = write_view(dataset, scan, size_cm, out or home.path / "views" / f"{name}.html", answers)
-    _echo_page(page, dataset.version, as_json)
-    if not no_open:
-        click.launch(page.as_uri())
+    write = write_figure if suffix == ".png" else write_view
+    path = out or home.path / "views" / f"{name}.html"
+    path = write(dataset, scan, size_cm, path, predictions, level=level, selected=selected)
+    _echo_page(path, dataset.version, as_json)
+    if write is write_view and not no_open:
+        click.launch(path.as_uri())
 
 
 @click.command()
@@ -88,7 +103,7 @@ def view(
     "format", type=click.Choice(["mesh", "ply", "pointcept", "scannet"], case_sensitive=False), metavar="FORMAT"
 )
 @click.argument("folder", type=TypedPath(file_okay=False, resolve_path=True, path_type=Path), metavar="DIR")
-@click.option("--level", type=click.IntRange(1), default=3, show_default=True, metavar="N", help="The level of detail.")
+@_level_option
 @_size_option
 @click.option(
     "--view",

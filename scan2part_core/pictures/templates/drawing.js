@@ -8,6 +8,8 @@ const SHADE = `
     return rgb * (0.52 + 0.52 * max(dot(normal, toLight), 0.0));
   }`;
 
+const VERTEX_ID = "vec3(ivec3(gl_VertexID + 1) >> ivec3(0, 8, 16) & 255)";
+
 class Drawn extends deck.Layer {
   initializeState() {}
 
@@ -31,17 +33,20 @@ class Discs extends Drawn {
       vs: `#version 300 es
         in vec3 point;
         in vec4 facing; // the normal, and whether the point shows from behind
-        in vec4 colour;
+        in vec4 colour; // and the disc's size, as a share of the full size
         out vec3 shaded;
         ${SHADE}
         void main() {
           gl_Position = project_position_to_clipspace(point, vec3(0), vec3(0), geometry.position);
           vec3 toCamera = normalize(project.cameraPosition - geometry.position.xyz);
-          if (colour.a == 0.0 || (facing.w == 0.0 && dot(facing.xyz, toCamera) < 0.0)) gl_Position = vec4(2, 2, 2, 1);
+          DECKGL_FILTER_GL_POSITION(gl_Position, geometry); // the depth by which a drag pans
+          bool facesAway = facing.w == 0.0 && dot(facing.xyz, toCamera) < 0.0;
+          bool pointedThrough = colour.a < 1.0 && bool(picking.isActive) && !bool(picking.isAttribute);
+          if (colour.a == 0.0 || facesAway || pointedThrough) gl_Position = vec4(2, 2, 2, 1);
           float pixelsPerMetre = project.scale * project.devicePixelRatio * project.focalDistance / gl_Position.w;
-          gl_PointSize = max(1.5, ${this.props.diameter.toFixed(5)} * pixelsPerMetre);
+          gl_PointSize = max(1.5, ${this.props.diameter.toFixed(5)} * colour.a * pixelsPerMetre);
           shaded = shade(colour.rgb, facing.xyz, toCamera);
-          picking_setPickingColor(vec3(ivec3(gl_VertexID + 1) >> ivec3(0, 8, 16) & 255));
+          picking_setPickingColor(${VERTEX_ID});
         }`,
       fs: `#version 300 es
         precision highp float;
@@ -65,23 +70,31 @@ class Facets extends Drawn {
       vs: `#version 300 es
         in vec3 point;
         in vec4 colour;
-        flat out vec4 paint;
+        flat out vec3 id;
+        out vec4 paint;
         out vec3 toCamera;
         void main() {
           gl_Position = project_position_to_clipspace(point, vec3(0), vec3(0), geometry.position);
           toCamera = project.cameraPosition - geometry.position.xyz;
           paint = colour;
+          id = ${VERTEX_ID};
+          DECKGL_FILTER_GL_POSITION(gl_Position, geometry);
+          picking_setPickingColor(id);
+          if (colour.a == 0.0) gl_Position = vec4(2, 2, 2, 1);
         }`,
       fs: `#version 300 es
         precision highp float;
-        flat in vec4 paint;
+        flat in vec3 id;
+        in vec4 paint;
         in vec3 toCamera;
         out vec4 fragColor;
         ${SHADE}
         void main() {
           vec3 normal = normalize(cross(dFdx(toCamera), dFdy(toCamera)));
-          if (paint.a == 0.0) discard;
           fragColor = vec4(shade(paint.rgb, normal, normalize(toCamera)), 1);
+          DECKGL_FILTER_COLOR(fragColor, geometry);
+          // A blend of three vertices' ids names none of them.
+          if (bool(picking.isActive) && !bool(picking.isAttribute)) fragColor.rgb = id / 255.0;
         }`,
     };
   }
