@@ -15,7 +15,8 @@ from scan2part_assets.namespace import Namespace
 NEVER_MATERIALIZED = "INITIAL"
 """The version that Dagster gives an input without any event."""
 
-_DATA_VERSION, _CODE_VERSION, _INPUT = "dagster/data_version", "dagster/code_version", "dagster/input_data_version/"
+_DATA_VERSION, _CODE_VERSION = "dagster/data_version", "dagster/code_version"
+_INPUT, _INPUT_EVENT = "dagster/input_data_version/", "dagster/input_event_pointer/"
 _FINGERPRINT, _OUTDATED = "scan2part/fingerprint", "outdated-"
 
 
@@ -40,6 +41,7 @@ class Event:
     def report(self, instance: dg.DagsterInstance, names: Namespace, description: str) -> None:
         """Record it outside any run."""
         tags = self._tags(names) | {_DATA_VERSION: self.version, _CODE_VERSION: self.code_version}
+        tags |= {_INPUT_EVENT + names.key(parent).to_user_string(): "NULL" for parent in self.inputs}
         tags["dagster/data_version_is_user_provided"] = "true"
         event = dg.AssetMaterialization(names.key(self.asset), description, self.metadata, tags=tags)
         instance.report_runless_asset_event(event)

@@ -104,7 +104,7 @@ class Deployment:
 
     def _progress(self, label, done, total):
         """Cancel the run, as the UI's button does, when work with the label `cancel_at` begins."""
-        if self.cancel_at and label.startswith(self.cancel_at) and (done or not label.startswith("Epoch")):
+        if self.cancel_at and self.cancel_at.lower() in label.lower():
             [run] = self.instance.get_runs(dg.RunsFilter(statuses=[dg.DagsterRunStatus.STARTED]))
             self.instance.report_run_canceling(run)
             raise dg.DagsterExecutionInterruptedError
