@@ -21,8 +21,6 @@ from scan2part_core.store.versions import Manifest, Versions
 from scan2part_core.store.vertices import read_vertices
 from scan2part_core.store.voxels import Box, read_voxels
 
-_TRACED = "synset", "placed_by", "scan_from_shapenet", "scan_from_partnet", "instance", "misfit_m", "confidence"
-
 
 def open_dataset(home: str | os.PathLike[str] | Home | None = None, version: str | None = None) -> "Dataset":
     """The latest version in a home, or the one with this id or tag."""
@@ -148,25 +146,40 @@ class Dataset:
         transforms = [matrix.reshape(4, 4) for matrix in objects.scan_from_partnet]
         return place_shapes(self.store, zip(records, transforms, strict=True))
 
-    def trace(self, scene: str, part: int) -> dict[str, Any]:
-        """Where a part comes from: its object, model and annotation, each transform, and each source's digest."""
+    def trace(self, scene: str, part: int | None = None, *, object: int | None = None) -> dict[str, Any]:
+        """Where a part, or a whole object, comes from: its model, annotation, transforms, corrections and sources."""
         self._store_name(scene, self.sizes_cm[0])
-        parts = self.parts[self.parts.scene == scene]
+        if (part is None) == (object is None):
+            raise Scan2PartError("Name either a part or an object to trace.")
+        parts = self.parts[self.parts.scene == scene].rename(columns={"scan_from_partnet": "given_scan_from_partnet"})
+        if part is None:
+            return self._trace_object(scene, object, parts)
         if part not in range(len(parts)):
             raise Scan2PartError(f"{scene} has {len(parts)} parts, counted from 0, so it has no part {part!r}.")
-        parts = parts.rename(columns={"scan_from_partnet": "given_scan_from_partnet"})
-        objects = self.objects[["scene", "object", *_TRACED]]
-        alignments = self.alignments[["anno_id", "shapenet_from_partnet", "residual"]]
-        [traced] = parts.iloc[[part]].merge(objects).merge(alignments).to_dict("records")
-        digests = self.sources[self.sources.id.isin([scene, traced["model_id"]])].set_index("source").digest
+        row = parts.iloc[part]
         classes = {
             level: self.taxonomy.classes(level)[label]
             for level in range(1, self.taxonomy.depth + 1)
-            if (label := self.taxonomy.label(traced[self.taxonomy.column], level)) >= 0
+            if (label := self.taxonomy.label(row[self.taxonomy.column], level)) >= 0
         }
-        return {key: _plain(value) for key, value in traced.items()} | {
-            "classes": classes,
-            "digests": digests.to_dict(),
+        of_object = self._trace_object(scene, row.object, parts)
+        return _plain(row) | {"classes": classes} | {key: of_object[key] for key in of_object if key != "parts"}
+
+    def _trace_object(self, scene: str, number: int | None, parts: pd.DataFrame) -> dict[str, Any]:
+        objects = self.objects[self.objects.scene == scene]
+        if number not in objects.object.tolist():
+            raise Scan2PartError(f"{scene} has the objects {objects.object.tolist()}, so it has no object {number!r}.")
+        own = parts[parts.object == number]
+        alignments = self.alignments[["anno_id", "shapenet_from_partnet", "residual"]]
+        row = objects[objects.object == number].merge(alignments, how="left").iloc[0]
+        corrections = [
+            one for one in self.correction_records() if (one.pop("scene"), one.pop("object")) == (scene, number)
+        ]
+        return _plain(row) | {
+            "given_scan_from_partnet": own.given_scan_from_partnet.iloc[0].tolist() if len(own) else None,
+            "parts": dict(zip(own.part.tolist(), own.path, strict=True)),
+            "corrections": corrections,
+            "digests": self.sources[self.sources.id.isin([scene, row.model_id])].set_index("source").digest.to_dict(),
         }
 
     def artifacts(self) -> set[str]:
@@ -188,6 +201,9 @@ class Dataset:
         return self._stores_by_scan[scene, size_cm]
 
 
-def _plain(cell: Any) -> Any:
-    """A table's cell as JSON holds it."""
-    return None if np.ndim(cell) == 0 and pd.isna(cell) else np.asarray(cell).tolist()
+def _plain(row: pd.Series) -> dict[str, Any]:
+    """A table's row as JSON holds it."""
+    return {
+        str(key): None if np.ndim(cell) == 0 and pd.isna(cell) else np.asarray(cell).tolist()
+        for key, cell in row.items()
+    }

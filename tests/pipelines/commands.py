@@ -41,7 +41,7 @@ def eventually(ask, seconds):
 
 
 @contextmanager
-def serving(home):
+def serving(home, last_words=None):
     """`scan2part ui`, by its URL. Afterwards none of its processes may be left."""
     server = psutil.Popen(
         [*SCAN2PART, "ui", "--home", home.path, "--port", str(free_port())], stdout=subprocess.PIPE, text=True
@@ -52,7 +52,7 @@ def serving(home):
         family = [server, *server.children(recursive=True)]
         server.terminate()
         left = still_running(family, 60)
-        server.communicate()
+        (last_words or print)(server.communicate()[0])
     assert not left
 
 

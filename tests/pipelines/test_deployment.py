@@ -41,7 +41,7 @@ def postgres():
         call("initdb", "-U", "team", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync")
         call("pg_ctl", "-w", "-o", f"-F -h 127.0.0.1 -p {port} -k {folder}", "-l", f"{folder}/log", "start")
         try:
-            yield f"postgresql://team@127.0.0.1:{port}/postgres"
+            yield f"postgresql+psycopg2://team@127.0.0.1:{port}/postgres"
         finally:
             call("pg_ctl", "-w", "-m", "immediate", "stop")
 

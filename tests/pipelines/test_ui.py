@@ -4,6 +4,7 @@ import socket
 import time
 
 import dagster as dg
+from dagster_graphql import DagsterGraphQLClient
 
 from scan2part_core import open_dataset
 from scan2part_core.store.versions import Versions
@@ -55,11 +56,24 @@ def test_materialize_then_edit_the_threshold_and_a_version_appears(home):
         assert open_dataset(home).sizes_cm == [10, 5]
 
         home.settings_file.write_text("[taxonomy]\ntreshold = 1\n")
-        check = dg.AssetCheckKey(dg.AssetKey("source_settings"), "settings_valid")
+        check = dg.AssetCheckKey(dg.AssetKey("taxonomy_settings"), "settings_valid")
         eventually(lambda: instance.get_latest_asset_check_evaluation_record(check).status.value == "FAILED", 60)
-        page.goto(f"{url}/assets/source_settings?view=checks")
+        page.goto(f"{url}/assets/taxonomy_settings?view=checks")
         page.get_by_text("treshold").first.wait_for()
         assert len(instance.get_runs()) == 4
+
+
+def test_stopping_the_ui_cancels_its_training_run_and_says_so(home):
+    home.update("experiments", "net", preset="mtt-123-coarse", network="small", epochs=100_000)
+    answer(home, "build")
+    told = []
+    with serving(home, told.append) as url:
+        client = DagsterGraphQLClient("127.0.0.1", int(url.rpartition(":")[2]))
+        run_id = client.submit_job_execution("experiments")
+        eventually(lambda: list(home.models.rglob("checkpoint.safetensors")), 180)
+    assert f"Run {run_id[:8]} is cancelled" in told[0]
+    with dg.DagsterInstance.from_config(str(home.path / ".dagster")) as instance:
+        assert instance.get_run_by_id(run_id).status == dg.DagsterRunStatus.CANCELED
 
 
 def test_a_port_in_use_is_refused(home):

@@ -114,3 +114,14 @@ def test_diff_names_it_with_its_reason(home, first):
     lines = [f"{SCENE} object 0: drop (seen in the viewer)", f"{SCENE} object 1: rotate_deg = 3.0 (askew)"]
     assert answer(home, "diff", first.version)["corrections"]["added"] == lines
     assert lines[1] in run(home, "diff", first.version).stdout
+
+
+def test_trace_takes_an_object_and_gives_its_corrections(home):
+    correct(home, {"drop": True}, {"object": 1, "rotate_deg": 3, "reason": "askew"})
+    tiny.build(home)
+    dropped, table, unannotated = (answer(home, "trace", SCENE, "--object", str(number)) for number in range(3))
+    assert (dropped["status"], dropped["corrections"]) == ("dropped", [{"reason": "seen in the viewer", "drop": True}])
+    assert (table["anno_id"], table["parts"]["0"], len(table["parts"])) == ("202", "Table/tabletop/board", 5)
+    assert (unannotated["model_id"], unannotated["parts"], unannotated["residual"]) == (tiny.UNANNOTATED, {}, None)
+    assert "reason = askew, rotate_deg = 3.0" in run(home, "trace", SCENE, "0").stdout
+    assert "no object 3" in run(home, "trace", SCENE, "--object", "3", status=1).stderr

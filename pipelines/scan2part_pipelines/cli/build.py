@@ -51,7 +51,7 @@ def ui(port: int, home: "Home") -> None:
     from scan2part_pipelines.server import serve
 
     click.echo("Starting Dagster...", err=True)
-    serve(home, port, lambda url: click.echo(f"Dagster is at {url}  (Ctrl-C stops it)"))
+    serve(home, port, click.echo)
 
 
 def _sources_root(home: "Home", folder: Path) -> str:

@@ -92,23 +92,26 @@ def diff(old: str, new: str | None, home: "Home", as_json: bool) -> None:
 
 @click.command()
 @click.argument("scan")
-@click.argument("part", type=int)
+@click.argument("part", type=int, required=False)
+@click.option("--object", "number", type=int, metavar="N", help="Trace this object, in place of a part.")
 @version_option
 @home_option
 @json_option
-def trace(scan: str, part: int, version: str | None, home: "Home", as_json: bool) -> None:
-    """Show where a part comes from: its object, model, annotation and transforms."""
+def trace(scan: str, part: int | None, number: int | None, version: str | None, home: "Home", as_json: bool) -> None:
+    """Show where a part or an object comes from: its model, annotation, transforms and corrections."""
     from scan2part_core.base.ids import folded
     from scan2part_core.dataset.version import open_dataset
 
     dataset = open_dataset(home, version)
     scene = next((scene for scene in dataset.scenes.scene if folded(scene) == folded(scan)), scan)
-    traced = {"version": dataset.version, **dataset.trace(scene, part)}
+    traced = {"version": dataset.version, **dataset.trace(scene, part, object=number)}
     if as_json:
         return echo_json(traced)
     rows = []
     for key, value in traced.items():
-        if isinstance(value, list):
+        if key == "corrections":
+            lines = [", ".join(f"{name} = {given}" for name, given in one.items()) for one in value]
+        elif isinstance(value, list):
             lines = [" ".join(f"{number:9.4f}" for number in value[first : first + 4]) for first in (0, 4, 8)]
         else:
             lines = [f"{name}: {text}" for name, text in value.items()] if isinstance(value, dict) else [value]
