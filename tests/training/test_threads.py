@@ -27,7 +27,7 @@ def validate():
     return {}
 
 torch.set_num_threads(2)
-threads.BUSY_SHARE, threads.HOLD_S = -1, 60  # always busy
+threads.BUSY_SHARE, threads.SHORTEST_HOLD_S = -1, 60  # always busy
 learner = task([sample(0)])
 learner.validate = validate
 fit(learner, Schedule(1, 0.01))
