@@ -12,7 +12,7 @@ import iam_speed
 import numpy as np
 import torch
 from gpu_recipes import new_task, tuned
-from training_rooms import TREE, room, rooms_of
+from training_rooms import FULL_TREE, room, rooms_of
 from training_steps import GPU, WIDE_STEM, bare_step_ms, now, spconv_step_ms
 
 from scan2part_core.base.progress import silent
@@ -98,7 +98,7 @@ def default_task(size_cm, batches):
     recipe, rooms = tuned(size_cm), [room(seed, size_cm) for seed in range(12)] if GPU else rooms_of(2000, size_cm)
     if not GPU:
         recipe = recipe._replace(batching=replace(recipe.batching, batch_voxels=2000, crop_voxels=1000, warp=0))
-    task = new_task(recipe, open_engine(), RES16UNET34C if GPU else TINY, TREE, rooms)
+    task = new_task(recipe, open_engine(), RES16UNET34C if GPU else TINY, FULL_TREE, rooms)
     scans = max(1, batches * recipe.batching.batch_voxels * len(rooms) // sum(map(len, rooms)))
     task.statistics.usable = [index % len(rooms) for index in range(scans)]
     return task

@@ -72,17 +72,20 @@ def moving(folder: Path, reads: Iterable[str] = (), writes: Iterable[str] = ()) 
     return floor
 
 
-def inside(owner: type, method: str, before: Callable[[], object] = lambda: None) -> Callable[[Callable], float]:
+def inside(owner: type, methods: str, before: Callable[[], object] = lambda: None) -> Callable[[Callable], float]:
     def floor(run: Callable[[], object]) -> float:
-        original, times = getattr(owner, method), []
+        times = []
 
-        def timed(*arguments: object) -> object:
-            start, result = time.perf_counter(), original(*arguments)
-            times.append(time.perf_counter() - start)
-            return result
+        def timing(original: Callable) -> Callable:
+            def timed(*arguments: object) -> object:
+                start, result = time.perf_counter(), original(*arguments)
+                times.append(time.perf_counter() - start)
+                return result
+
+            return timed
 
         before()
-        with mock.patch.object(owner, method, timed):
+        with mock.patch.multiple(owner, **{name: timing(getattr(owner, name)) for name in methods.split()}):
             run()
         return sum(times)
 
@@ -120,7 +123,7 @@ def features(home: Home, scenes: int) -> Iterable[tuple[str, Feature]]:
     for kind in "ply", "pointcept", "scannet":
         copying = moving(root, ["store/voxels/*-2cm*/**/*"], ["out/**/*"])
         yield f"export {kind}", Feature(["export", kind, out], copying, makes=out)
-    steps, forward = inside(Step, "__call__", lambda: shutil.rmtree(home.models)), inside(Segmenter, "forward")
+    steps, forward = inside(Step, "accumulate update", lambda: shutil.rmtree(home.models)), inside(Segmenter, "forward")
     model, evaluation = (("experiments", [asset]) for asset in ("model_net", "evaluation_net"))
     yield "train", Feature(["train", "net"], steps, lambda: runs.train(home, "net"), home.models, model)
     yield "evaluate", Feature(["evaluate", "net"], forward, lambda: runs.evaluate(home, "net"), None, evaluation)

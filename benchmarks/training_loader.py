@@ -3,7 +3,7 @@
     python -m benchmarks.training_loader SAMPLES [--scans 1000] [--sizes-cm 5 2]
 
 The scan is scene0000_00, with its NYU40 labels at every level. For many scans it is stored that many times, which at
-2 cm takes 26 GB of temporary disk space.
+2 cm takes 30 GB of temporary disk space.
 """
 
 import argparse

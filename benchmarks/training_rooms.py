@@ -6,11 +6,16 @@ from scan2part_training.data.cache import SampleCache
 from scan2part_training.data.sample import Sample
 from scan2part_training.data.tree import Tree
 
-# As many classes as the paper's, and the background. The boxes' seven parts lie on every eleventh branch.
-TREE = Tree(
-    {level: [f"class {label}" for label in range(count)] for level, count in zip("123", (14, 37, 80), strict=True)},
-    [(fine * 37 // 80 * 14 // 37, fine * 37 // 80, fine) for fine in range(80)],
-)
+
+def _tree(branches):
+    counts = np.max(branches, 0) + 1
+    return Tree({str(at + 1): list(map(str, range(count))) for at, count in enumerate(counts)}, branches)
+
+
+# Floor and wall; top and leg; seat and back; cabinet.
+TREE = _tree([(part // 2, part, part) for part in range(7)])
+FULL_TREE = _tree([(fine * 37 // 80 * 14 // 37, fine * 37 // 80, fine) for fine in range(80)])
+"""As many classes as the paper's, and the background. The cost of the losses grows with them."""
 
 
 def _boxes(rng):
@@ -51,7 +56,7 @@ def room(seed, size_cm):
     coords, first = np.unique(np.concatenate(coords), axis=0, return_index=True)
     box = np.concatenate(numbers)[first]
     features = np.column_stack([5 * np.concatenate(distances)[first], rng.normal(0, 0.1, (len(first), 3))])
-    labels = np.array([TREE.branches[11 * part] for part, _, _ in boxes], np.int16)[box]
+    labels = np.array([TREE.branches[part] for part, _, _ in boxes], np.int16)[box]
     return Sample(coords.astype(np.int32), features.astype(np.float32), labels, np.int32(box)[:, None].repeat(3, 1))
 
 

@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, Literal, NamedTuple, TypeVar, overload
 
-import numba
 import numpy as np
 import torch
 from torch import Tensor
 
+from scan2part_training.data.copying import copy_rows
 from scan2part_training.data.sample import Sample
 
 Item = TypeVar("Item")
@@ -57,23 +57,13 @@ def collate(samples: Sequence[Sample], *, instances: bool = False) -> Batch | In
     for number, sample in enumerate(samples):
         own = slice(end, end + len(sample))
         coords[own, 0], end = number, own.stop
-        _copy(sample.coords, coords[own, 1:])
-        _copy(sample.features, features[own])
-        _copy(sample.labels, labels[own])
+        copy_rows(sample.coords, coords[own, 1:])
+        copy_rows(sample.features, features[own])
+        copy_rows(sample.labels, labels[own])
         if instances:
-            _copy(sample.instances, ids[own])
+            copy_rows(sample.instances, ids[own])
     batch = Batch(*map(torch.from_numpy, (coords, features, labels)))
     return InstanceBatch(*batch, torch.from_numpy(ids)) if instances else batch
-
-
-@numba.njit(cache=True, nogil=True)
-def _copy(source: np.ndarray, target: np.ndarray) -> None:
-    """NumPy is several times as slow on short rows that are not contiguous."""
-    if source.shape != target.shape:
-        raise ValueError("the samples of a batch must have the same columns")
-    for column in range(source.shape[1]):
-        for row in range(len(source)):
-            target[row, column] = source[row, column]
 
 
 def load_ahead(load: Callable[[Item], Result], items: Iterable[Item], threads: int = 4) -> Iterator[Result]:

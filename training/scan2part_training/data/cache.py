@@ -17,6 +17,7 @@ import numba
 import numpy as np
 
 from scan2part_core.base.errors import InputError
+from scan2part_training.data.copying import copy_rows
 from scan2part_training.data.sample import Sample
 
 _COLUMN_SIDE = 4
@@ -80,12 +81,14 @@ class SampleCache:
         x, y = (sample.coords[:, axis].astype(np.int64) // _COLUMN_SIDE for axis in (0, 1))
         keys = (x << 32) + y
         order = keys.argsort(kind="stable")
-        columns, starts = np.unique(keys[order], return_index=True)
+        keys = keys[order]
+        starts = np.flatnonzero(np.diff(keys, prepend=keys[:1] - 1))
+        columns = keys[starts]
         arrays = {name: getattr(sample, name) for name in _FIELDS}
         dtype = np.dtype([(name, array.dtype, array.shape[1:]) for name, array in arrays.items()], align=True)
         rows = np.zeros(len(sample), dtype)
         for name, array in arrays.items():
-            rows[name] = array.take(order, axis=0)
+            copy_rows(array.take(order, axis=0), rows[name])
         starts, centres = np.append(starts, len(rows)).astype(np.int32), _centres(rows)
         if rows.nbytes > self.free_bytes:
             return _Entry(columns, starts, centres, dtype, self._write(rows))
@@ -127,7 +130,9 @@ def _as_sample(rows: np.ndarray) -> Sample:
 
 def _centres(rows: np.ndarray) -> list[np.ndarray]:
     coarse = np.ascontiguousarray(rows["labels"][:, 0])
-    members = [np.flatnonzero(coarse == label) for label in np.flatnonzero(np.bincount(coarse[coarse >= 0]))]
+    order = coarse.argsort(kind="stable")
+    _unlabelled, *members = np.split(order, np.bincount(coarse + 1, minlength=1).cumsum()[:-1])
+    members = [own for own in members if len(own)]
     members = members or [np.arange(len(rows))]
     return [rows["coords"][own[:: len(own) // _CENTRES_PER_CLASS + 1]] for own in members]
 
@@ -143,7 +148,8 @@ def _runs_within(columns: np.ndarray, starts: np.ndarray, x: int, y: int, radius
     """The rows of the columns that a disc touches, as (R, 2) of first and end."""
     strips = np.arange((x - radius) // _COLUMN_SIDE, (x + radius) // _COLUMN_SIDE + 1)
     runs = np.empty((len(strips), 2), np.int64)
-    for at, strip in enumerate(strips):
+    for at in range(len(strips)):
+        strip = int(strips[at])
         dx = max(strip * _COLUMN_SIDE - x, x - (strip + 1) * _COLUMN_SIDE + 1, 0)
         dy = int(math.sqrt(radius * radius - dx * dx))
         runs[at, 0] = starts[np.searchsorted(columns, (strip << 32) + (y - dy) // _COLUMN_SIDE)]

@@ -31,7 +31,7 @@ class Norm(NamedTuple):
 
 
 # On a GPU, level 0 is large enough to be sorted, and level 3 small enough to be split among programs.
-_LAYERS = [
+_LAYERS: list[Conv | Norm] = [
     Conv("down", 0, 4, 16),
     Norm(0, 32, residual=True, relu=True),
     Conv("same", 0, 128, 96),

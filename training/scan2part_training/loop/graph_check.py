@@ -16,7 +16,7 @@ def compare_replays(task: Task) -> dict[str, float]:
     """
     failures: list[str] = []
     step = GraphStep(task.train(), adam(task, 0), notify=failures.append)
-    errors, noise = [], []
+    errors, noise = list[float](), list[float]()
 
     def eager(batch: Inputs) -> list[Tensor]:
         results = [Step._add_gradient(step, batch), step.gradient.clone()]
