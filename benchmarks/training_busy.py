@@ -32,7 +32,9 @@ DEFAULTS = {name: value for name, value in os.environ.items() if "OMP_" not in n
 
 
 def python(*words):
-    subprocess.run([sys.executable, *map(str, words)], env=DEFAULTS, check=True, stdout=subprocess.DEVNULL)
+    done = subprocess.run([sys.executable, *map(str, words)], env=DEFAULTS, capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(done.stderr)
 
 
 @contextmanager

@@ -14,8 +14,10 @@ from scan2part_training.batches import collate
 from scan2part_training.data import cache
 from scan2part_training.data.cache import SampleCache
 from scan2part_training.data.sample import Sample
+from scan2part_training.runs import train
 from scan2part_training.voxels import augment, tiles
 from scan2part_training.voxels.segmentation import Batching
+from tests import tiny
 from tests.training.scenes import empty, sample, task
 
 EITHER_PLACE = pytest.mark.parametrize("limit_bytes", [1 << 30, 0], ids=["in memory", "on disk"])
@@ -130,3 +132,16 @@ def test_validation_labels_a_large_scan_in_tiles(monkeypatch):
     assert learner.validate() == pytest.approx(whole, abs=1e-3)
     assert len(sizes) > 4
     assert min(sizes) < learner.val.sizes[0] / 2
+
+
+def test_the_cache_setting_changes_no_weight_and_the_update_settings_do(home):
+    home.update("voxels", sizes_cm=[10])
+    tiny.build(home)
+
+    def weights(name, **keys):
+        home.update("experiments", name, preset="demo", size_cm=10, epochs=1, batch_voxels=600, **keys)
+        return train(home, name).weights_digest
+
+    plain = weights("plain")
+    assert weights("on_disk", cache_gb=0) == plain
+    assert len({plain, weights("clipped", clip_grad=0.01), weights("accumulated", gradient_accumulation_steps=2)}) == 3
