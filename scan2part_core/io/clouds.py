@@ -7,15 +7,20 @@ import numpy as np
 from scan2part_core.base.errors import FormatError
 from scan2part_core.io.raw_scan import RawScan, check_point_count, from_properties, library_errors
 
+_LAS_RECORD_COUNT, _MOST_LAS_RECORDS = slice(100, 104), 10_000
+
 
 def parse_las(data: bytes) -> RawScan:
     """LAS or LAZ. `label` and `instance` are extra dimensions; `classification` holds other classes than NYU40."""
     import laspy
 
-    with library_errors("LAS"), laspy.open(BytesIO(data), laz_backend=laspy.LazBackend.Lazrs) as reader:
+    if data.startswith(b"LASF") and int.from_bytes(data[_LAS_RECORD_COUNT], "little") > _MOST_LAS_RECORDS:
+        raise FormatError("its header is damaged")  # laspy would read that many records past the end of the file
+    with library_errors("LAS"):
+        reader = laspy.open(BytesIO(data), laz_backend=laspy.LazBackend.Lazrs, read_evlrs=False)
         check_point_count(count := reader.header.point_count)
-        las = reader.read()
-        _check_whole(len(las.points), count)
+        las = reader.read_points(count)
+        _check_whole(len(las), count)
         colour = {"red", "green", "blue"}.intersection(las.point_format.dimension_names)
         names = [*las.point_format.extra_dimension_names, *colour, "x", "y", "z"]
         return from_properties({name: np.asarray(las[name]) for name in names})

@@ -59,7 +59,7 @@ def _place(one: CatalogObject, shapes: Shapes) -> Outcome:
         if record.meta["residual"] is None or shapes.is_rejected(one.anno_id):
             return one._replace(status=REJECTED), None
         pose = pose @ np.reshape(record.meta["shapenet_from_partnet"], (4, 4))
-    return one, PlacedShape(one.object, record, pose)
+    return one, PlacedShape(one.object, record, pose, instance=one.placement.instance)
 
 
 def _rows(objects: dict[str, list[CatalogObject]], shapes: dict[str, list[PlacedShape]]) -> Iterator[dict[str, Any]]:

@@ -80,7 +80,7 @@ def test_a_scan_in_other_axes_and_units_is_voxelized_upright_and_answered_in_its
     add_scan(own, "phone", linear, up="Y", unit_m=0.001, objects=[placed(room) | {"instance": 4}])
     _, ds = tiny.build(own)
     users = ds.objects[ds.objects.placed_by == "user"]
-    assert users[["scene", "object", "anno_id"]].values.tolist() == [["lab", 4, "101"], ["phone", 4, "101"]]
+    assert users[["scene", "object", "instance"]].values.tolist() == [["lab", 4, 4], ["phone", 4, 4]]
     for scene in "lab", "phone":
         voxels = ds.voxels(scene, 5)
         seat = voxels.centres_m[np.isin(voxels.part, [0]) & (voxels.nyu40 == 5)]

@@ -147,3 +147,9 @@ def test_real_rooms_in_any_axes_tilt_and_unit(samples):
         linear = rng.choice(axes) @ files.tilt(rng.uniform(0, 20), rng.uniform(0, 7)) * [1, 100, 1000][number % 3]
         room = files.Room(clean.scan.mesh.vertices, files.NO_FACES, clean.scan.rgb, clean.scan.nyu40).moved(linear)
         assert_upright_in_metres(read_scan(files.ply(room), "room.ply").scan_from_file @ room.file_from_clean, 6)
+
+
+def test_a_las_header_that_lists_billions_of_records_is_refused_at_once(room):
+    data = files.las(room)
+    with pytest.raises(FormatError, match="header is damaged"):
+        read_scan(data[:100] + b"\xff" * 4 + data[104:], "room.las")
