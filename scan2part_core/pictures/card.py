@@ -32,7 +32,7 @@ from scan2part_core.stages.occurrences import POOR_FIT
 from scan2part_core.store.versions import Versions
 
 SHOWN_SCANS, SHOWN_OBJECTS, LINKED_CORRECTIONS = 6, 8, 8
-_CAD_POINTS = 20_000
+_CAD_POINTS_PER_CELL, _MOST_CAD_POINTS = 2, 200_000  # enough that inner faces do not show through
 
 
 def card_path(home: Home, dataset: Dataset) -> Path:
@@ -126,13 +126,19 @@ def _scan_pictures(dataset: Dataset, scene: str, level: int) -> tuple[str, str, 
 def _object_picture(view: ScanView, number: int) -> str:
     """An object's CAD model, coloured by its distance to the scan around it, and drawn over that scan."""
     scan = view.points.take(view.around(number))
-    cad_m, cad_normals, _ = view.model(number).scatter(_CAD_POINTS, np.random.default_rng(0))
-    is_cad = np.repeat([False, True], [len(scan.rgb), len(cad_m)])
+    model = view.model(number)
+    area_m2 = np.linalg.norm(model.crosses(), axis=1).sum() / 2
+    count = min(int(_CAD_POINTS_PER_CELL * area_m2 / scan.spacing_m**2), _MOST_CAD_POINTS)
+    cad_m, cad_normals, _ = model.scatter(count, np.random.default_rng(0))
+    is_cad = np.repeat([False, True], [len(scan.rgb), count])
     both = Points(
         np.vstack([scan.positions_m, cad_m]),
         np.vstack([scan.normals, cad_normals]),
-        np.vstack([faded(scan.rgb), distance_scale()[distance_steps(distances_to(scan, cad_m))]]),
-        np.concatenate([scan.solid, np.ones(len(cad_m), bool)]),
+        np.vstack([faded(scan.rgb), np.zeros((count, 3), np.uint8)]),
+        np.concatenate([scan.solid, np.ones(count, bool)]),
         scan.spacing_m,
     )
-    return Thumbnail(both, 280, 210, best_azimuth(scan), on_top=is_cad).data_url(both.rgb)
+    thumbnail = Thumbnail(both, 280, 210, best_azimuth(scan), on_top=is_cad)
+    seen = thumbnail.visible[is_cad[thumbnail.visible]]
+    both.rgb[seen] = distance_scale()[distance_steps(distances_to(scan, both.positions_m[seen]))]
+    return thumbnail.data_url(both.rgb)

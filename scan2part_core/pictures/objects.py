@@ -14,9 +14,14 @@ _CHANGES = ("drop", "shift_m", "rotate_deg", "scale", "shape")
 
 
 def worst_first(objects: pd.DataFrame) -> pd.DataFrame:
-    """Rows of `Dataset.objects`, each placed by its worst rank in confidence, misfit and fit; unmeasured ones last."""
-    figures = objects[["confidence", "misfit_m", "fit"]].astype(float) * [1, -1, 1]
-    return objects.loc[figures.rank(method="first").min(axis=1).sort_values(kind="stable").index]
+    """Rows of `Dataset.objects`, each placed by its worst rank in confidence, misfit and fit; unmeasured ones last.
+
+    Much of a well-placed bed or cabinet is hidden, so beside a confidence, fit counts only if it is poor.
+    """
+    figures = objects[["confidence", "misfit_m", "fit"]].astype(float)
+    figures["fit"] = figures.fit.where(figures.confidence.isna() | (figures.fit < POOR_FIT))
+    ranks = (figures * [1, -1, 1]).rank(method="first")
+    return objects.loc[ranks.min(axis=1).sort_values(kind="stable").index]
 
 
 def describe(row: Any) -> dict[str, Any]:

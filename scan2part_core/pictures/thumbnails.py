@@ -42,6 +42,11 @@ class Thumbnail:
         shape = np.array([height_px, width_px]) * _OVERSAMPLING
         self._nearest = _draw_discs(flat_m, self._far_to_near, 0.75 * points.spacing_m, shape)
 
+    @property
+    def visible(self) -> np.ndarray:
+        """The rows of the points that show."""
+        return self._far_to_near[np.flatnonzero(np.bincount(self._nearest[self._nearest >= 0]))]
+
     def image(self, rgb: np.ndarray, background: tuple[int, int, int] = _BACKGROUND) -> Image.Image:
         """The picture with these uint8 colours [N, 3]."""
         shaded = (rgb * self._brightness[:, None]).clip(0, 255)[self._far_to_near]

@@ -110,13 +110,13 @@ def test_the_card_gives_the_builds_warnings_and_marks_classes_without_test_data(
 
 def test_the_worst_by_any_figure_come_first():
     objects = pd.DataFrame(
-        [[0.9, 0.01, 0.8], [None, None, None], [0.7, 0.09, 0.7], [0.8, 0.02, 0.0], [0.6, 0.03, 0.6], [0.1, 0.02, 0.9]],
+        [[0.9, 0.01, 0.2], [None, None, None], [0.7, 0.09, 0.7], [0.8, 0.02, 0.0], [0.6, 0.03, 0.6], [0.1, 0.02, 0.9]],
         ["good", "unlabelled", "far", "unseen", "fair", "unsure"],
         ["confidence", "misfit_m", "fit"],
     )
     assert list(worst_first(objects).index) == ["far", "unseen", "unsure", "fair", "good", "unlabelled"]
     first_release = objects.assign(confidence=None, misfit_m=None)
-    assert list(worst_first(first_release).index) == ["unseen", "fair", "far", "good", "unsure", "unlabelled"]
+    assert list(worst_first(first_release).index) == ["unseen", "good", "fair", "far", "unsure", "unlabelled"]
 
 
 def test_a_card_replaces_no_file_of_the_users(plain, tmp_path):

@@ -41,7 +41,7 @@ function legend({ names, colours, values, among }) {
   };
   if (!listed.length) return [element("p", {}, "Nothing in this scan has such a label.")];
   return [
-    element("p", {}, `${among.length ? "" : "Shares of the coloured points. "}Click one to single it out.`),
+    element("p", {}, `${among.length ? "" : "Shares of the coloured points. "}Click an entry to single it out.`),
     ...[...new Set(listed.map(parent))]
       .sort()
       .flatMap((path) => [
@@ -137,5 +137,5 @@ byId("overlay").onchange = () => byId("overlay").checked && showTab("objects");
 for (const name of ["legend", "objects"]) byId(`${name}-tab`).onclick = () => showTab(name);
 showTab("legend");
 chosen.layer = scene.layers[scene.first] ?? SCAN_COLOURS;
-chooseObject(objectNumbered(address.has("object") ? parseInt(address.get("object")) : scene.selected));
+chooseObject(objectNumbered(address.get("scan") === scene.title ? parseInt(address.get("object")) : scene.selected));
 canvas.focus({ focusVisible: false });

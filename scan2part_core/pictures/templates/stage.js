@@ -65,12 +65,12 @@ async function draw() {
 
 // The camera
 
-function camera({ box: [low, high], azimuth }, margin = 1) {
+function camera({ box: [low, high], azimuth }, margin) {
   const [dx, dy, dz] = high.map((end, axis) => Math.max(end - low[axis], 0.3));
   const across = Math.hypot(dx, dy);
   const pixelsPerMetre = Math.min(stage.clientWidth / across, stage.clientHeight / (0.73 * across + 0.58 * dz));
   return {
-    target: [(low[0] + high[0]) / 2, (low[1] + high[1]) / 2, low[2] + dz / (margin > 1 ? 2.5 : 5)],
+    target: [(low[0] + high[0]) / 2, (low[1] + high[1]) / 2, low[2] + 0.35 * dz],
     rotationX: 42,
     rotationOrbit: -90 - azimuth,
     zoom: Math.log2(pixelsPerMetre / margin),
@@ -81,7 +81,7 @@ function camera({ box: [low, high], azimuth }, margin = 1) {
 
 /** Point the camera at an object, or at the room. */
 function frame(object) {
-  view.setProps({ viewState: object?.box ? camera(object, 1.5) : camera(scene) });
+  view.setProps({ viewState: object?.box ? camera(object, 1.5) : camera(scene, 1.05) });
 }
 
 // The hover box
@@ -130,7 +130,7 @@ stage.prepend(canvas);
 const view = new deck.Deck({
   canvas,
   views: new deck.OrbitView({ orbitAxis: "Z", fovy: 30, near: 0.05 }),
-  viewState: camera(scene),
+  viewState: camera(scene, 1),
   onViewStateChange: ({ viewState }) => view.setProps({ viewState }),
   controller: true,
   deviceProps: { webgl: { antialias: false } }, // slow without a GPU, as is blending
