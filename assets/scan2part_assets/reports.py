@@ -23,7 +23,9 @@ from scan2part_core.stages.align_shape import DOUBTFUL_RESIDUAL, REJECTED_RESIDU
 from scan2part_core.stages.build import Build
 from scan2part_core.stages.catalog import LABELLED, catalog
 from scan2part_core.stages.dataset import dataset
+from scan2part_core.stages.library import library
 from scan2part_core.stages.occurrences import POOR_FIT, occurrences
+from scan2part_core.stages.retrieval import retrieval
 from scan2part_core.stages.settings import SETTINGS_STAGES
 from scan2part_core.stages.shape_alignments import shape_alignments
 from scan2part_core.stages.split import split
@@ -107,6 +109,30 @@ def _shape_alignments(build: Build, asset: str) -> Metadata:
             build.home, shapes.table.key, lambda: histogram(residuals, "log10 of the residual", "shapes", marks)
         ),
         **of_table(shapes.table, table.sort_values("residual", ascending=False)),
+    }
+
+
+def _library(build: Build, asset: str) -> Metadata:
+    libraries = build.result(library)
+    rows = [(category, len(index.meta["shapes"]), index.name) for category, index in libraries.indexes.items()]
+    return {
+        **asdict(libraries.counts),
+        "shapes": sum(count for _, count, _ in rows),
+        "shapes left out": len(libraries.left_out),
+        **preview("indexes", pd.DataFrame(rows, columns=["category", "shapes", "artifact"])),
+    }
+
+
+def _retrieval(build: Build, asset: str) -> Metadata:
+    found, columns = build.result(retrieval), ["scene", "object", "category", "anno_id", "status"]
+    statuses = Counter(one.status for one in found.objects)
+    objects = pd.DataFrame([[getattr(one, key) for key in columns] for one in found.objects], columns=columns)
+    objects["confidence"] = [one.placement.confidence for one in found.objects]
+    return {
+        **asdict(found.counts),
+        "objects": statuses.pop(LABELLED, 0),
+        "objects left out": dg.MetadataValue.json(dict(statuses)),
+        **preview("least confident objects", objects.sort_values("confidence")),
     }
 
 
@@ -215,6 +241,8 @@ def point_sets_report(sets: list[PointSet]) -> Metadata:
 _REPORTS: dict[str, Callable[[Build, str], Metadata]] = {
     catalog.name: _catalog,
     shape_alignments.name: _shape_alignments,
+    library.name: _library,
+    retrieval.name: _retrieval,
     voxels.name: _voxels,
     occurrences.name: _occurrences,
     taxonomy.name: _taxonomy,

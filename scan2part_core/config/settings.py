@@ -67,6 +67,11 @@ class DownloadSettings(Section):
     connections: Whole = Field(default=8, ge=1, le=64)
 
 
+class PlacementSettings(Section):
+    retrieve_missing: bool = False
+    library_size: Whole = Field(default=200, ge=0)
+
+
 class VoxelSettings(Section):
     sizes_cm: Annotated[
         list[Annotated[Whole, Field(ge=1, le=50)]],
@@ -160,6 +165,7 @@ class Settings(Section):
     protocol: Annotated[Literal["default", "paper"], AnyCase] = "default"
     sources: SourceSettings = Field(default_factory=SourceSettings)
     download: DownloadSettings = Field(default_factory=DownloadSettings)
+    placement: PlacementSettings = Field(default_factory=PlacementSettings)
     voxels: VoxelSettings = Field(default_factory=VoxelSettings)
     taxonomy: TaxonomySettings = Field(default_factory=TaxonomySettings)
     split: SplitSettings = Field(default_factory=SplitSettings)

@@ -47,7 +47,8 @@ class Dataset:
     @property
     def follows_paper(self) -> bool:
         """Are its labels, classes and split those of the paper protocol?"""
-        return all(keys.items() <= self.manifest.settings[section].items() for section, keys in PAPER_PROTOCOL.items())
+        same = (keys.items() <= self.manifest.settings[section].items() for section, keys in PAPER_PROTOCOL.items())
+        return all(same) and not self.settings.placement.retrieve_missing
 
     @property
     def sizes_cm(self) -> list[int]:
@@ -186,6 +187,11 @@ class Dataset:
         """The name in the store of everything that this version is made of."""
         of_scans = {*self.stores.artifact, *self.stores.survey, *self.stores.vertices.dropna()}
         return {*self.manifest.tables.values(), *of_scans, *self.alignments.artifact}
+
+    def search_artifacts(self) -> set[str]:
+        """The library's indexes and retrieval's results. They spare later builds their work; no reader needs them."""
+        rows = self.table("retrievals").arrow.to_pylist() if "retrievals" in self.manifest.tables else []
+        return {name for row in rows for name in (row["artifact"], row["library"]) if name}
 
     @cached_property
     def _stores_by_scan(self) -> dict[tuple[str, int], str]:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -32,3 +32,22 @@ class Scan:
         from scan2part_core.geometry.normals import surfels  # loads Numba and SciPy
 
         return surfels(self.mesh.vertices)
+
+
+class Box(NamedTuple):
+    """Upright, in the scan's frame."""
+
+    center_m: tuple[float, float, float]
+    size_m: tuple[float, float, float]
+    heading_deg: float  # its rotation about +z
+
+
+@dataclass(frozen=True)
+class MarkedObject:
+    """An object that a scan marks by an instance or a box. Retrieval finds a shape for it."""
+
+    number: int  # in its scan; no other object or placement of the scan has it, and it never changes
+    name: str = ""  # a PartNet category or ScanNet's name for it, if known
+    nyu40: int = 0
+    instance: int = -1  # in `Scan.instance`
+    box: Box | None = None

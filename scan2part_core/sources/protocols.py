@@ -12,28 +12,10 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from scan2part_core.geometry.mesh import Mesh
-from scan2part_core.geometry.scan import Scan
+from scan2part_core.geometry.scan import MarkedObject, Scan
 from scan2part_core.io.files import Pinned
-from scan2part_core.sources.base import FileSource, Source, Sources
-
-
-class Box(NamedTuple):
-    """Upright, in the scan's frame."""
-
-    center_m: tuple[float, float, float]
-    size_m: tuple[float, float, float]
-    heading_deg: float  # its rotation about +z
-
-
-@dataclass(frozen=True)
-class MarkedObject:
-    """An object that a scan marks by an instance or a box. Retrieval finds a shape for it."""
-
-    number: int  # in its scan; no other object or placement of the scan has it, and it never changes
-    name: str = ""  # a PartNet category or ScanNet's name for it, if known
-    nyu40: int = 0
-    instance: int = -1  # in `Scan.instance`
-    box: Box | None = None
+from scan2part_core.labels.retrieval.categories import kind_of
+from scan2part_core.sources.base import FileSource, Found, Source, Sources
 
 
 class Frames(Protocol):
@@ -55,7 +37,6 @@ class ScanRef:
     read: Callable[[], Scan]  # upright, in metres
     has_label_file: bool = False
     frames: Frames | None = None  # if given, their surface is voxelized in place of the scan's own
-    marked: Callable[[Scan], list[MarkedObject]] | None = None  # takes what `read` gave
 
 
 class ScanSource(FileSource):
@@ -67,6 +48,16 @@ class ScanSource(FileSource):
 
     @abstractmethod
     def scan(self, scene: str, files: dict[str, Pinned]) -> ScanRef: ...
+
+    @property
+    def marks_objects(self) -> bool:
+        """May `marked` give any? No file is read to tell."""
+        return False
+
+    @property
+    def marked(self) -> dict[str, list[MarkedObject]]:
+        """For each sound scan, the objects that need a shape, unless a placement covers them."""
+        return {}
 
     @cached_property
     def known_ids(self) -> Collection[str]:
@@ -89,6 +80,7 @@ class Placement:
     synset: str | None = None
     anno_id: str | None = None
     instance: int = -1  # in `Scan.instance`, if it is known
+    confidence: float | None = None  # if it was placed by a search
 
 
 class PlacementSource(Source):
@@ -141,6 +133,7 @@ class ShapeRef:
     folder: str  # what an error about its meshes names
     read: Callable[[], Shape]
     as_published: bool  # is it known that no file was lost on the way from its publisher?
+    files: Collection[Pinned] = ()
 
 
 class ShapeSource(FileSource):
@@ -158,6 +151,14 @@ class ShapeSource(FileSource):
     def shape(self, annotation: Annotation) -> ShapeRef | None:
         """None if its files are missing or bad."""
 
+    def library(self, categories: Collection[str]) -> Found[ShapeRef]:
+        """The shapes of these categories that retrieval may choose from, by annotation id."""
+        return Found({})
+
+    def library_fingerprint(self) -> str:
+        """Differs whenever `library` may, yet reads no mesh."""
+        return ""
+
 
 def known_scenes(sources: Sources) -> set[str]:
     """The id of every scan that is on offer, chosen or not, in lower case."""
@@ -166,6 +167,16 @@ def known_scenes(sources: Sources) -> set[str]:
 
 def chosen_scenes(sources: Sources) -> list[str]:
     return [scene for source in sources.each(ScanSource) for scene in source.scenes]
+
+
+def marked_objects(sources: Sources) -> dict[str, list[MarkedObject]]:
+    return {scene: objects for source in sources.each(ScanSource) for scene, objects in source.marked.items()}
+
+
+def marked_categories(sources: Sources) -> set[str]:
+    """Those of which the library should have shapes."""
+    kinds = {kind_of(one.name, one.nyu40) for objects in marked_objects(sources).values() for one in objects}
+    return {kind.category for kind in kinds if kind}
 
 
 def all_placements(sources: Sources) -> list[Placement]:

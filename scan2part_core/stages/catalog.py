@@ -35,6 +35,10 @@ class CatalogShape(NamedTuple):
     model: Pinned | None  # the mesh that it is aligned onto, if it is placed through a model
     key: str
 
+    @classmethod
+    def of(cls, source: ShapeSource, ref: ShapeRef, model: Pinned | None = None) -> "CatalogShape":
+        return cls(ref, model, digest_values(source.revision, ref.digest, model and model.digest))
+
 
 class CatalogObject(NamedTuple):
     scene: str
@@ -75,13 +79,17 @@ def exclusions_known(catalog: Catalog, context: Context, source_settings: Source
 def catalog(context: Context) -> Catalog:
     """Which object stands in which scan, and its PartNet annotation."""
     joined = join(context.sources)
+    sources_table(context, joined.digests)
+    return joined
+
+
+def sources_table(context: Context, digests: dict[str, dict[str, str]]) -> None:
     rows = (
         {"source": source, "id": owner, "digest": digest}
-        for source, digests in joined.digests.items()
-        for owner, digest in digests.items()
+        for source, owners in digests.items()
+        for owner, digest in owners.items()
     )
-    context.table("sources", lambda: rows, context.item_key(joined.digests))
-    return joined
+    context.table("sources", lambda: rows, context.item_key(digests))
 
 
 def join(sources: Sources) -> Catalog:
@@ -100,7 +108,7 @@ def join(sources: Sources) -> Catalog:
     for library in sources.each(ShapeSource):
         for annotation in filter(None, map(library.annotation, replacement_shapes(sources))):
             if annotation.anno_id not in shapes and (ref := library.shape(annotation)):
-                shapes[annotation.anno_id] = CatalogShape(ref, None, digest_values(library.revision, ref.digest, None))
+                shapes[annotation.anno_id] = CatalogShape.of(library, ref)
     return Catalog(
         scenes,
         dict(sorted(scans.items())),
@@ -133,8 +141,7 @@ def _add_objects(
             if anno_id not in shapes or (placement.model_id and not shapes[anno_id].model):
                 model = source.model_mesh(placement.model_id) if placement.model_id else None
                 if (ref := library.shape(annotation)) and (model or not placement.model_id):
-                    shape_key = digest_values(library.revision, ref.digest, model and model.digest)
-                    shapes[anno_id] = CatalogShape(ref, model, shape_key)
+                    shapes[anno_id] = CatalogShape.of(library, ref, model)
 
 
 def _chosen_scenes(sources: Sources) -> list[str]:

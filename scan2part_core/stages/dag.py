@@ -5,8 +5,10 @@ from dataclasses import replace
 from scan2part_core.sources.registry import SOURCES
 from scan2part_core.stages.catalog import catalog
 from scan2part_core.stages.dataset import dataset
+from scan2part_core.stages.library import library
 from scan2part_core.stages.occurrences import occurrences
 from scan2part_core.stages.part_transforms import part_transforms
+from scan2part_core.stages.retrieval import retrieval
 from scan2part_core.stages.settings import SETTINGS_STAGES
 from scan2part_core.stages.shape_alignments import shape_alignments
 from scan2part_core.stages.sources import source_stage
@@ -17,6 +19,8 @@ from scan2part_core.stages.voxels import voxels
 
 STAGES: list[Stage] = [
     shape_alignments,
+    library,
+    retrieval,
     part_transforms,
     voxels,
     occurrences,

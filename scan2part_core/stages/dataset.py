@@ -96,7 +96,7 @@ def dataset(
 
 def _shaping(settings: Settings, *, exclude_defaults: bool) -> dict[str, Any]:
     """The settings that shape the data. They hold no path."""
-    sections = {"sources": {"scenes", "exclude"}, "voxels": None, "taxonomy": None, "split": None}
+    sections = {"sources": {"scenes", "exclude"}, "placement": None, "voxels": None, "taxonomy": None, "split": None}
     return {
         section: getattr(settings, section).model_dump(mode="json", include=keys, exclude_defaults=exclude_defaults)
         for section, keys in sections.items()

@@ -77,4 +77,7 @@ def _object_rows(placed: Placed, voxels: VoxelStores) -> Iterator[dict[str, Any]
                 row["scan_from_shapenet"] = one.placement.scan_from_object.ravel()
             if total := totals.get(one.object):
                 row |= {"voxels": total["labelled"], "fit": total["voted_and_seen"] / max(total["voted"], 1)}
-            yield row | {"instance": -1} | fits.get(one.object, {})
+            row |= {"instance": one.placement.instance} | fits.get(one.object, {})
+            if one.placement.confidence is not None:
+                row["confidence"] = one.placement.confidence
+            yield row

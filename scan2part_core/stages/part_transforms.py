@@ -4,12 +4,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from scan2part_core.config.corrections import Correction
-from scan2part_core.stages.catalog import LABELLED, REJECTED, Catalog, CatalogObject
-from scan2part_core.stages.corrections import Outcome, by_scene, correct
-from scan2part_core.stages.shape_alignments import Shapes
+from scan2part_core.stages.catalog import CatalogObject
+from scan2part_core.stages.corrections import by_scene
+from scan2part_core.stages.placing import place_objects
+from scan2part_core.stages.retrieval import Retrieval
 from scan2part_core.stages.stage import Context, stage
 from scan2part_core.stages.voxelize_scan import PlacedShape
 from scan2part_core.store.tables import Table
@@ -26,16 +25,13 @@ class Placed:
 
 
 @stage(kinds=["parquet"])
-def part_transforms(
-    context: Context, catalog: Catalog, shape_alignments: Shapes, correction_settings: list[Correction]
-) -> Placed:
+def part_transforms(context: Context, retrieval: Retrieval, correction_settings: list[Correction]) -> Placed:
     """Every placed part, with its scan, object, model, annotation, path and `scan_from_partnet`."""
-    objects, shapes, keys = {}, {}, {}
+    catalog, objects, shapes, keys = retrieval.catalog, {}, {}, {}
     corrections = by_scene(context, catalog, correction_settings)
-    for scene, listed in catalog.objects.items():
-        if all(one.anno_id in shape_alignments.records for one in listed if one.status == LABELLED):
-            outcomes = [_place(one, shape_alignments) for one in listed]
-            outcomes = correct(context, catalog, shape_alignments, outcomes, corrections.get(scene, []))
+    for scene in catalog.objects:
+        outcomes = place_objects(context, catalog, retrieval.shapes, scene, corrections.get(scene, []))
+        if outcomes is not None:
             objects[scene] = [one for one, _ in outcomes]
             shapes[scene] = [shape for _, shape in outcomes if shape]
             keys[scene] = context.item_key(
@@ -49,17 +45,6 @@ def part_transforms(
         ]
         context.table("corrections", lambda: rows, context.item_key(rows))
     return Placed(objects, shapes, keys, context.table("parts", lambda: _rows(objects, shapes), context.item_key(keys)))
-
-
-def _place(one: CatalogObject, shapes: Shapes) -> Outcome:
-    if one.status != LABELLED or not one.anno_id:
-        return one, None
-    record, pose = shapes.records[one.anno_id], one.placement.scan_from_object
-    if one.placement.model_id:
-        if record.meta["residual"] is None or shapes.is_rejected(one.anno_id):
-            return one._replace(status=REJECTED), None
-        pose = pose @ np.reshape(record.meta["shapenet_from_partnet"], (4, 4))
-    return one, PlacedShape(one.object, record, pose, instance=one.placement.instance)
 
 
 def _rows(objects: dict[str, list[CatalogObject]], shapes: dict[str, list[PlacedShape]]) -> Iterator[dict[str, Any]]:

@@ -29,6 +29,7 @@ def _section_stage(name: str, section: str, about: str) -> Stage[Any]:
 
 SETTINGS_STAGES: dict[str, Stage] = {
     "sources": _section_stage("source_settings", "sources", "where the sources are, and which scans to build"),
+    "placement": _section_stage("placement_settings", "placement", "which objects get a shape from the library"),
     "corrections": correction_settings,
     "voxels": _section_stage("voxel_settings", "voxels", "the sizes, and how labels are transferred"),
     "taxonomy": taxonomy_settings,

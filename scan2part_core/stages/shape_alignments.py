@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from scan2part_core.base.checks import check
 from scan2part_core.base.errors import InputError
@@ -73,6 +73,7 @@ def _vanished(before: Dataset, shapes: Shapes, catalog: Catalog, settings: Sourc
     objects = (one for listed in catalog.objects.values() for one in listed)
     unusable = {one.model_id for one in objects if one.status != LABELLED or one.anno_id in rejected}
     vanished |= set(before.alignments.model_id[before.alignments.residual <= REJECTED_RESIDUAL]) & unusable
+    vanished |= set(before.objects.placed_by) & before.manifest.sources.keys() - catalog.digests.keys()
     has_label_file = [scan.ref.has_label_file for scan in catalog.scans.values()]
     if before.manifest.scannet_labels and False in has_label_file and True not in has_label_file:
         vanished.add("ScanNet's label files")
@@ -82,6 +83,19 @@ def _vanished(before: Dataset, shapes: Shapes, catalog: Catalog, settings: Sourc
 @stage(revision=3, checks=[shapes_readable, shapes_whole, shapes_match, nothing_vanished], kinds=["numba", "parquet"])
 def shape_alignments(context: Context, catalog: Catalog) -> Shapes:
     """`shapenet_from_partnet` for each shape, with its residual. The preview shows the worst first."""
+    return _store_shapes(context, catalog)
+
+
+def with_more_shapes(context: Context, catalog: Catalog, before: Shapes) -> Shapes:
+    """For a later stage that has added shapes to the catalog. They are stored as this stage would store them."""
+    if catalog.shapes.keys() <= before.records.keys():
+        return before
+    after, built = _store_shapes(replace(context, stage=shape_alignments), catalog), before.counts.built
+    counts = replace(after.counts, built=after.counts.built + built, reused=after.counts.reused - built)
+    return replace(after, counts=counts)
+
+
+def _store_shapes(context: Context, catalog: Catalog) -> Shapes:
     names = {
         anno_id: f"shapes/{anno_id}-{context.item_key(shape.key)}.zarr" for anno_id, shape in catalog.shapes.items()
     }

@@ -20,7 +20,7 @@ from scan2part_core.voxels.columns import NYU40_STRUCTURE, PlacedPart, Voxels, a
 from scan2part_core.voxels.grid import at_rows, rows_at
 
 if TYPE_CHECKING:
-    from scan2part_core.labels.transfer import ObjectFit
+    from scan2part_core.labels.transfer import ObjectFit, PlacedModel
     from scan2part_core.voxels.point_labels import PointLabels
 
 SURVEY_CM = 5
@@ -102,17 +102,23 @@ def voxelize_scan(task: ScanTask) -> list[Record]:
 def _transfer(task: ScanTask, scan: Scan) -> "tuple[list[ObjectFit], PointLabels | None, str | None]":
     """Each shape's fit, the scan's labels, and the annotation that they rest on. The nearest rule fits nothing."""
     from scan2part_core.labels.matching import annotation_of
-    from scan2part_core.labels.transfer import ObjectFit, PlacedModel, transfer_parts
+    from scan2part_core.labels.transfer import ObjectFit, transfer_parts
 
     if task.settings.transfer == "nearest":
         return [ObjectFit(one.scan_from_partnet, one.instance, np.nan, np.nan) for one in task.shapes], None, None
-    records = {one.shape.name: one.shape for one in task.shapes}
-    samples = {name: read_samples(task.store, record) for name, record in records.items()}
-    models = [
-        PlacedModel(samples[one.shape.name], _category(one.shape), one.scan_from_partnet, one.instance, one.fixed)
-        for one in task.shapes
-    ]
+    models = placed_models(task.store, task.shapes)
     return *transfer_parts(scan, models, task.settings.reach_m, task.settings.mask_structure), annotation_of(scan)
+
+
+def placed_models(store: Store, shapes: list[PlacedShape]) -> "list[PlacedModel]":
+    from scan2part_core.labels.transfer import PlacedModel
+
+    records = {one.shape.name: one.shape for one in shapes}
+    samples = {name: read_samples(store, record) for name, record in records.items()}
+    return [
+        PlacedModel(samples[one.shape.name], _category(one.shape), one.scan_from_partnet, one.instance, one.fixed)
+        for one in shapes
+    ]
 
 
 def _category(shape: Record) -> str:

@@ -11,6 +11,7 @@ from scan2part_core.config.settings import VoxelSettings
 from scan2part_core.stages.catalog import Catalog
 from scan2part_core.stages.fan_out import ItemCounts, fan_out
 from scan2part_core.stages.part_transforms import Placed
+from scan2part_core.stages.retrieval import Retrieval
 from scan2part_core.stages.shape_alignments import Shapes
 from scan2part_core.stages.stage import Context, stage
 from scan2part_core.stages.voxelize_scan import ScanTask, voxelize_scan
@@ -31,9 +32,11 @@ def asset_name(size_cm: int) -> str:
 
 
 @check("These files are missing, empty or unreadable. The sound scans are built and kept.", blocks=True)
-def sources_complete(stores: VoxelStores, catalog: Catalog, shape_alignments: Shapes) -> list[InputError]:
+def sources_complete(
+    stores: VoxelStores, catalog: Catalog, shape_alignments: Shapes, retrieval: Retrieval
+) -> list[InputError]:
     """Every file that the build needs is there, and can be read."""
-    return catalog.faults + shape_alignments.faults + stores.faults
+    return list(dict.fromkeys(catalog.faults + shape_alignments.faults + retrieval.faults + stores.faults))
 
 
 @stage(

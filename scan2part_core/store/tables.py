@@ -24,7 +24,7 @@ _COLUMNS = {
     "category": (_TEXT, "PartNet's category"),
     "path": (_TEXT, "the category, then the names below the root of the part's tree"),
     "original_path": (_TEXT, "the same in PartNet's result.json, before merging; path if that file is absent"),
-    "status": (_TEXT, "labelled, no annotation, excluded, rejected or dropped"),
+    "status": (_TEXT, "labelled, or why not, such as no annotation, dropped or nothing fits"),
     "placed_by": (_TEXT, "scan2cad, user or retrieval"),
     "scan_from_shapenet": (_MATRIX, "4 x 4, row-major"),
     "scan_from_partnet": (_MATRIX, "4 x 4, row-major"),
@@ -34,7 +34,10 @@ _COLUMNS = {
     "fit": (_REAL, "share of the object's voted voxels at 5 cm where the scan has more than wall, floor or ceiling"),
     "instance": (_WHOLE, "the scan's own id of the object that the model was matched to, or -1"),
     "misfit_m": (_REAL, "median distance from the object's scanned surface to its fitted model"),
-    "confidence": (_REAL, "from 0 to 1: how much of the object's scanned surface lies on its fitted model"),
+    "confidence": (
+        _REAL,
+        "from 0 to 1: how much of it lies on its model; if retrieved, how sure its parts are",
+    ),
     "annotation": (_TEXT, "what the fitted transfer used of the scan: instances, classes or geometry"),
     "coverage": (_REAL, "share of the voxels at 5 cm that ScanNet calls furniture which have a part"),
     "objects": (_WHOLE, "objects that have parts"),
@@ -52,7 +55,8 @@ _COLUMNS = {
     "voted": (_WHOLE, "voxels with a cad_part"),
     "labelled": (_WHOLE, "voxels with a part"),
     "bytes": (_WHOLE, "the store's size, in bytes"),
-    "artifact": (_TEXT, "the Zarr group's path in the store"),
+    "artifact": (_TEXT, "the Zarr group's or record's path in the store"),
+    "library": (_TEXT, "the index, in the store, of the shapes that were searched"),
     "survey": (_TEXT, "the record, in the store, of the scan's counts at 5 cm"),
     "vertices": (_TEXT, "the Zarr group, in the store, of the scan's labelled vertices"),
     "source": (_TEXT, "the source's name"),
@@ -69,6 +73,7 @@ _TABLES = {
         "instance scan_from_partnet misfit_m confidence"
     ),
     "corrections": "scene object reason drop shift_m rotate_deg scale shape",
+    "retrievals": "scene artifact library",
     "occurrences": "scene path original_path voxels",
     "scenes": "scene split room objects parts voxels coverage annotation",
 }

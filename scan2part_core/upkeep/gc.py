@@ -18,7 +18,7 @@ from scan2part_core.store.lock import writing
 from scan2part_core.store.versions import Versions
 from scan2part_core.upkeep.sharing import other_homes
 
-_KINDS = ("tables", "surveys", "voxels", "vertices", "shapes", *point_set.KINDS)
+_KINDS = ("tables", "surveys", "voxels", "vertices", "shapes", "libraries", "retrievals", *point_set.KINDS)
 _ARTIFACT_OF_FILE = re.compile(
     r"(\w+/[\w-]+-[0-9a-f]{16}(?:\.zarr)?)(?:\.json|\.doubt|/.+)"
 )  # other files are not ours
@@ -45,7 +45,7 @@ def find_garbage(home: Home, forget: Collection[str] = ()) -> Garbage:
     used: set[str] = set()
     for version, reasons in kept.items():
         try:
-            used |= Dataset(store, version).artifacts()
+            used |= _artifacts(Dataset(store, version))
         except Damaged as fault:
             cause = f"{fault.cause}, so the files of version {version} ({', '.join(reasons)}) are not known"
             raise InputError(fault.file, cause, "restore it, build that version again, or stop keeping it") from None
@@ -61,7 +61,7 @@ def find_garbage(home: Home, forget: Collection[str] = ()) -> Garbage:
         removable = set()
         for version in unneeded:
             with suppress(Damaged):
-                removable |= Dataset(store, version).artifacts()
+                removable |= _artifacts(Dataset(store, version))
     return Garbage(kept, unneeded, {name: size for name, size in sizes.items() if name in removable})
 
 
@@ -91,6 +91,10 @@ def collect(home: Home, progress: Progress = silent, forget: Collection[str] = (
             store.remove(name)
             progress("Removing", done, len(names))
     return garbage
+
+
+def _artifacts(dataset: Dataset) -> set[str]:
+    return dataset.artifacts() | dataset.search_artifacts()
 
 
 def _stored(store: Store) -> list[str]:

@@ -74,6 +74,7 @@ def _verify_store(store: Store, executor: Executor, verified: Verified) -> None:
             dataset = Dataset(store, version)
             names |= set(dataset.manifest.tables.values())
             names |= dataset.artifacts()
+            names |= set(filter(store.record, dataset.search_artifacts()))  # a packed home has none
         except Damaged as fault:
             verified.faults.append(fault)
     for name in store.names(point_set.SETS):

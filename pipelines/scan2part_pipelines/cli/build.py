@@ -90,17 +90,21 @@ def _summary(outcome: "Outcome") -> dict[str, Any]:
     from scan2part_core.labels.split import SPLITS
     from scan2part_core.labels.taxonomy import LEVELS
     from scan2part_core.stages.catalog import LABELLED
+    from scan2part_core.stages.retrieval import PLACED_BY
 
     results, findings = (outcome.build.results, outcome.build.findings) if outcome.build else ({}, {})
     published, placed = results.get("dataset"), results.get("part_transforms")
-    statuses = Counter(one.status for objects in placed.objects.values() for one in objects) if placed else Counter()
-    stages = {"shapes": results.get("shape_alignments"), "scans": results.get("voxels")}
+    objects = [one for listed in placed.objects.values() for one in listed] if placed else []
+    statuses = Counter(one.status for one in objects)
+    shapes = results["retrieval"].shapes if "retrieval" in results else results.get("shape_alignments")
+    stages = {"shapes": shapes, "scans": results.get("voxels")}
     return {
         "version": published and published.dataset.version,
         "new": bool(published and published.new),
         "run_id": outcome.run_id,
         **{name: asdict(result.counts) for name, result in stages.items() if result},
         "objects": statuses.pop(LABELLED, 0) if placed else None,
+        "objects_retrieved": sum(one.placement.placed_by == PLACED_BY for one in objects if one.status == LABELLED),
         "objects_left_out": dict(statuses),
         "classes": [len(published.dataset.taxonomy.classes(level)) for level in LEVELS] if published else [],
         "split": {name: int((published.dataset.scenes.split == name).sum()) for name in SPLITS} if published else {},
@@ -114,7 +118,8 @@ def _echo_summary(summary: dict[str, Any]) -> None:
         echo_table([("", *_COUNTS), *stages])
     if summary["objects"] is not None:
         left_out = "".join(f"; {count:,} left out ({why})" for why, count in summary["objects_left_out"].items())
-        click.echo(f"Objects: {summary['objects']:,} with a PartNet annotation{left_out}")
+        retrieved = f", {summary['objects_retrieved']:,} of them by retrieval" if summary["objects_retrieved"] else ""
+        click.echo(f"Objects: {summary['objects']:,} with a PartNet annotation{retrieved}{left_out}")
     for warning in summary["warnings"]:
         click.echo(f"{click.style('Warning', fg='yellow')} {warning}")
     if summary["version"]:

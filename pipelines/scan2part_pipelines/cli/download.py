@@ -15,9 +15,15 @@ if TYPE_CHECKING:
 @click.command()
 @click.argument("names", metavar="SOURCE...", nargs=-1, required=True, type=click.Choice(list(DOWNLOADS), False))
 @click.option("--accept-terms", is_flag=True, help="Record in the settings that you accept these sources' terms.")
+@click.option(
+    "--library",
+    type=click.IntRange(0),
+    metavar="N",
+    help="Fetch N of PartNet's shapes for each category that retrieval needs; 0 for all. The settings remember it.",
+)
 @home_option
 @json_option
-def download(names: tuple[str, ...], accept_terms: bool, home: "Home", as_json: bool) -> None:
+def download(names: tuple[str, ...], accept_terms: bool, library: int | None, home: "Home", as_json: bool) -> None:
     """Fetch the files that the chosen scans need.
 
     SOURCE is scan2cad, scannet, partnet or shapenet. Each needs your own credential in the environment: SCAN2CAD_URL,
@@ -34,6 +40,8 @@ def download(names: tuple[str, ...], accept_terms: bool, home: "Home", as_json: 
     terms = list(dict.fromkeys(chosen.values()))
     if accept_terms:
         home.update("download", accepted_terms=sorted({*home.settings().download.accepted_terms, *terms}))
+    if library is not None:
+        home.update("placement", library_size=library)
     with showing_progress() as progress:
         sources = open_sources(home, home.settings(), progress)
         if refusals := [fault for name in terms if (fault := downloads.refusal(sources, name))]:

@@ -1,18 +1,18 @@
 """Reading one local scan, and bringing the objects of its `ID.json` into its upright frame. This runs in workers."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from scan2part_core.base.errors import InputError
-from scan2part_core.geometry.scan import Scan
+from scan2part_core.geometry.scan import Box, MarkedObject, Scan
 from scan2part_core.geometry.transforms import apply, from_trs
 from scan2part_core.io.files import Pinned
+from scan2part_core.labels.retrieval.categories import kind_of
 from scan2part_core.sources.local.description import DescribedBox, DescribedObject, Description
 from scan2part_core.sources.local.layout import SCAN, SIDECAR, description_path
-from scan2part_core.sources.protocols import Box, MarkedObject
 
 if TYPE_CHECKING:
     from scan2part_core.io.scan_reader import LoadedScan
@@ -43,6 +43,7 @@ class LocalScan:
             "last_instance": max(instances, default=-1),
             "has_labels": loaded.has_labels,
             "notes": loaded.notes,
+            "marked": [asdict(one) for one in self.marked(loaded.scan)],
         }
 
     def numbered(self, last_instance: int) -> Iterator[tuple[int, DescribedObject]]:
@@ -51,7 +52,7 @@ class LocalScan:
         return ((one.instance or next(following), one) for one in self.description.objects)
 
     def marked(self, scan: Scan) -> list[MarkedObject]:
-        """Every instance and box for which the user has placed no shape."""
+        """Every box, and every instance that is furniture or has a category, for which the user has placed no shape."""
         assert scan.scan_from_file is not None
         instances = _instances(scan)
         marked = {instance: MarkedObject(instance, "", nyu40, instance) for instance, nyu40 in instances.items()}
@@ -64,7 +65,7 @@ class LocalScan:
                 marked.pop(outlined, None)
             instance = one.instance or -1
             marked[number] = MarkedObject(number, one.category or "", instances.get(instance, 0), instance, box)
-        return [marked[number] for number in sorted(marked)]
+        return [marked[number] for number in sorted(marked) if marked[number].name or kind_of("", marked[number].nyu40)]
 
     @property
     def _named_instances(self) -> set[int | None]:

@@ -11,6 +11,7 @@ from scan2part_core.base.digest import digest_values
 from scan2part_core.base.errors import InputError
 from scan2part_core.base.executor import Executor
 from scan2part_core.base.ids import folded, room_of
+from scan2part_core.geometry.scan import Box, MarkedObject
 from scan2part_core.io.files import Pinned
 from scan2part_core.sources.base import Files, Found, find_each
 from scan2part_core.sources.local.description import Description, read_description
@@ -75,7 +76,18 @@ class Local(ScanSource, PlacementSource):
 
     def scan(self, scene: str, files: dict[str, Pinned]) -> ScanRef:
         scan, has_labels = self._scan(scene), self.summaries.items.get(scene, {}).get("has_labels", False)
-        return ScanRef(self.rooms[scene], files[SCAN].file.name, scan.read, has_labels, marked=scan.marked)
+        return ScanRef(self.rooms[scene], files[SCAN].file.name, scan.read, has_labels)
+
+    @property
+    def marks_objects(self) -> bool:
+        return True
+
+    @cached_property
+    def marked(self) -> dict[str, list[MarkedObject]]:
+        return {
+            scene: [MarkedObject(**one | {"box": one["box"] and Box(*one["box"])}) for one in summary["marked"]]
+            for scene, summary in self.summaries.items.items()
+        }
 
     @cached_property
     def placements(self) -> dict[str, list[Placement]]:

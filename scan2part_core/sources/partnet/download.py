@@ -1,4 +1,4 @@
-"""Downloading PartNet's index, and by ranges the wanted shapes or the files of its instance benchmark."""
+"""Downloading PartNet's index, and by ranges the wanted shapes, a library, or the files of its instance benchmark."""
 
 import os
 from collections.abc import Callable
@@ -17,6 +17,7 @@ from scan2part_core.sources.hosts import check_bytes, fetch_folders, repository
 from scan2part_core.sources.partnet import points, shapes
 from scan2part_core.sources.partnet.source import PartNet
 from scan2part_core.sources.partnet.tree import parse_parts
+from scan2part_core.sources.protocols import marked_categories
 
 _STATS = "https://raw.githubusercontent.com/daerduoCarey/partnet_dataset/master/stats"
 _ARCHIVE = "data_v0_chunk.zip"
@@ -35,6 +36,8 @@ def fetch_shapes(sources: Sources, transfer: Transfer, token: str) -> None:
         sources.forget("partnet")
     partnet = sources.get(PartNet)
     anno_ids = [partnet.wanted[owner].anno_id for owner in partnet.found.missing]
+    if categories := marked_categories(sources):
+        anno_ids += partnet.library_lacks(categories)
     if folders := {anno_id: shapes.usual_folder(transfer.folder, anno_id) for anno_id in anno_ids}:
         transfer.progress("Listing partnet", 0, 1)
         members = archive().members(shapes.MEMBERS, anno_ids, sources.cache)

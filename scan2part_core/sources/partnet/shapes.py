@@ -64,10 +64,15 @@ def read_index(folder: Path, cache: SourceCache) -> list[Annotation]:
     return list(map(Annotation._make, rows))
 
 
+def nested_folders(folder: Path) -> list[Path]:
+    """Where loose shapes may lie."""
+    return [folder / nesting for nesting in _NESTINGS if (folder / nesting).is_dir()]
+
+
 def unlisted(folder: Path, index: Iterable[Annotation]) -> list[Annotation]:
     """The loose shapes that the index lacks, as far as their `meta.json` files tell."""
     listed, found = {annotation.anno_id for annotation in index}, []
-    for shapes in (folder / nesting for nesting in _NESTINGS if (folder / nesting).is_dir()):
+    for shapes in nested_folders(folder):
         for name in sorted(set(os.listdir(shapes)) - listed):  # noqa: PTH208 - for speed
             with suppress(InputError):
                 found += [parse_file(meta, parse_meta, "")] if (meta := find_file(shapes / name / "meta.json")) else []

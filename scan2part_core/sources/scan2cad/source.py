@@ -20,10 +20,11 @@ class Scan2Cad(PlacementSource):
 
     @property
     def in_use(self) -> bool:
-        """It goes with ScanNet, and the two are what a home with no scans at all is told to get."""
+        """ScanNet needs it, unless retrieval stands in. A home with no scans at all is told to get the two."""
         scan_sources = (source for source in self.sources.all.values() if isinstance(source, ScanSource))
         requested = [source.name for source in scan_sources if source.requested]
-        return self.requested or "scannet" in requested or not requested
+        needed = "scannet" in requested and not self.settings.placement.retrieve_missing
+        return self.requested or needed or not requested
 
     @cached_property
     def file(self) -> SourceFile:

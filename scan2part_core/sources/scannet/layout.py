@@ -27,6 +27,11 @@ def find(folder: Path, scene: str, suffix: str) -> SourceFile | None:
     return find_nested(folder, _SCAN_NESTINGS, f"{scene}/{scene}{suffix}")
 
 
+def scan_folders(folder: Path) -> set[str]:
+    """The names of the folders that may hold a scan."""
+    return {path.name for nesting in _SCAN_NESTINGS for path in (folder / nesting).glob("scene*")}
+
+
 def find_list(folder: Path, name: str) -> SourceFile | None:
     """One of `LISTS`, or `TABLE`."""
     return find_nested(folder, _LIST_NESTINGS, name)

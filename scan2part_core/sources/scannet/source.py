@@ -1,19 +1,34 @@
 """ScanNet v2 as a scan source."""
 
 from collections.abc import Collection, Sequence
-from functools import partial
+from functools import cached_property, partial
 
 from scan2part_core.base.checks import check
 from scan2part_core.base.errors import InputError
 from scan2part_core.base.ids import room_of
-from scan2part_core.io.files import Missing, Pinned
+from scan2part_core.geometry.scan import MarkedObject
+from scan2part_core.io.files import Missing, Pinned, SourceFile, parse_file
 from scan2part_core.io.ply import parse_ply
+from scan2part_core.labels.retrieval.categories import FURNITURE, kind_of
 from scan2part_core.sources.base import Files, Found, Source, find_each
 from scan2part_core.sources.protocols import ScanRef, ScanSource
 from scan2part_core.sources.scan2cad.source import Scan2Cad
 from scan2part_core.sources.scannet.frames import SensFrames
-from scan2part_core.sources.scannet.layout import FRAMES, INSTANCE_FILES, LABELS, MESH, find, usual_path
+from scan2part_core.sources.scannet.instances import parse_aggregation
+from scan2part_core.sources.scannet.layout import (
+    AGGREGATION,
+    FRAMES,
+    INSTANCE_FILES,
+    LABELS,
+    MESH,
+    find,
+    scan_folders,
+    usual_path,
+)
 from scan2part_core.sources.scannet.scans import read_scan
+
+FIRST_RETRIEVED = 1000
+"""A retrieved object's number is this plus its objectId. Scan2CAD's objects count from 0."""
 
 
 class ScanNet(ScanSource):
@@ -27,14 +42,19 @@ class ScanNet(ScanSource):
 
     @property
     def in_use(self) -> bool:
-        return self.sources.get(Scan2Cad).in_use
+        return self.requested or self.sources.get(Scan2Cad).in_use
 
     def list_scenes(self) -> Collection[str]:
-        annotated = self.sources.get(Scan2Cad).entries
-        if self.settings.sources.scenes != "present":
-            return annotated
-        self.require()
-        return [scene for scene in annotated if self._find(scene, MESH, LABELS)]
+        """Those that Scan2CAD annotates; with `retrieve_missing`, also those on disk that have instances."""
+        scan2cad = self.sources.get(Scan2Cad)
+        scenes = {*scan2cad.entries} if scan2cad.in_use else set()
+        if self.settings.sources.scenes == "present":
+            self.require()
+            scenes = {scene for scene in scenes if self._find(scene, MESH, LABELS)}
+        if self.marks_objects:
+            telling = INSTANCE_FILES if scan2cad.in_use else (MESH, *INSTANCE_FILES)
+            scenes.update(scene for scene in scan_folders(self.folder) if self._find(scene, *telling))
+        return scenes
 
     def locate(self) -> Found[Files]:
         scans = {scene: self._find(scene, MESH, LABELS) for scene in self.scenes}
@@ -50,6 +70,10 @@ class ScanNet(ScanSource):
                 raise Missing(usual_path(self.folder, scene, LABELS), cause, fix)
             if len(instances := self._find(scene, *INSTANCE_FILES)) == len(INSTANCE_FILES):
                 files |= instances
+            elif self.marks_objects:
+                absent = next(suffix for suffix in INSTANCE_FILES if suffix not in instances)
+                cause = "it is missing, and [placement] retrieve_missing needs it to tell the objects apart"
+                raise Missing(usual_path(self.folder, scene, absent), cause, fix)
             return files | self._frames(scene) if self.settings.voxels.geometry == "frames" else files
 
         return find_each(scans, complete)
@@ -61,6 +85,21 @@ class ScanNet(ScanSource):
     def scan(self, scene: str, files: dict[str, Pinned]) -> ScanRef:
         frames = SensFrames(scene, files[FRAMES]) if FRAMES in files else None
         return ScanRef(room_of(scene), files[MESH].file.name, partial(read_scan, scene, files), LABELS in files, frames)
+
+    @property
+    def marks_objects(self) -> bool:
+        return self.settings.placement.retrieve_missing
+
+    @cached_property
+    def marked(self) -> dict[str, list[MarkedObject]]:
+        if not self.marks_objects:
+            return {}
+        files = {scene: files[AGGREGATION] for scene, files in self.found.items.items()}
+        by_stamp = {f"{file.name} {file.stamp}": file for file in files.values()}
+        names = self.cache.remember_each(
+            "scannet-names", "", by_stamp, lambda new: {stamp: _object_names(by_stamp[stamp]) for stamp in new}
+        )
+        return {scene: _furniture(names[f"{file.name} {file.stamp}"]) for scene, file in files.items()}
 
     @check(
         "These scans have no _vh_clean_2.labels.ply, so nyu40 is 0: floors and walls within reach of furniture may "
@@ -79,3 +118,18 @@ class ScanNet(ScanSource):
             cause = 'it is missing, and [voxels] geometry is "frames"'
             raise InputError(usual_path(self.folder, scene, FRAMES), cause, fix)
         return files
+
+
+def _object_names(aggregation: SourceFile) -> list[str]:
+    try:
+        return [name for name, _ in parse_file(aggregation, parse_aggregation, "")]
+    except InputError:  # reading the scan reports it
+        return []
+
+
+def _furniture(names: list[str]) -> list[MarkedObject]:
+    return [
+        MarkedObject(FIRST_RETRIEVED + instance, name, instance=instance)
+        for instance, name in enumerate(names)
+        if (kind := kind_of(name)) and kind.category in FURNITURE
+    ]

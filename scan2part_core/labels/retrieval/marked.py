@@ -1,0 +1,69 @@
+"""The points of a scan that belong to each object that it marks."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from scan2part_core.geometry.oriented import OrientedPoints
+from scan2part_core.geometry.registration import PosedShape
+from scan2part_core.geometry.scan import Box, MarkedObject, Scan
+from scan2part_core.geometry.scan_points import ScanPoints
+from scan2part_core.geometry.transforms import affine
+from scan2part_core.labels.matching import NORMAL_WEIGHT_M
+from scan2part_core.labels.transfer import PlacedModel, Steps, transfer_parts
+from scan2part_core.voxels.columns import NYU40_STRUCTURE, among
+
+_MARGIN_M, _SKIN_M = 0.03, 0.05
+_COVERED_M, _PROBES = 0.08, 200
+
+
+def marked_rows(scan: Scan, points: ScanPoints, objects: Sequence[MarkedObject]) -> dict[int, np.ndarray]:
+    """Each object's rows of `points`, by its number. An instance goes before a box.
+
+    Where boxes overlap, as a chair's does a table's, the smaller has the points, except for the top of the larger.
+    """
+    instance = scan.instance[points.vertex] if scan.instance is not None else np.full(len(points.vertex), -1)
+    rows = {one.number: np.flatnonzero(instance == one.instance) for one in objects if one.instance >= 0}
+    free = ~among(scan.nyu40, NYU40_STRUCTURE)[points.vertex] & ~np.isin(instance, [*map(_instance_of, objects)])
+    boxes = [(one.number, one.box) for one in objects if one.box and one.instance < 0]
+    owner, on_top = np.full(len(free), -1), np.zeros(len(free), bool)
+    for number, box in sorted(boxes, key=lambda pair: -np.prod(pair[1].size_m)):
+        inside, top = _in_box(points, box)
+        owner[inside[free[inside] & ~on_top[inside]]] = number
+        on_top[top] = True
+    return rows | {number: np.flatnonzero(owner == number) for number, _ in boxes}
+
+
+class PlacedFurniture:
+    """The models that already stand in a scan. Retrieval leaves their objects alone."""
+
+    def __init__(self, scan: Scan, models: Sequence[PlacedModel]) -> None:
+        fits = transfer_parts(scan, models, steps=Steps(fit=False, warp=False))[0] if models else []
+        self._instances = {fit.instance for fit in fits} - {-1}
+        self._shapes = [
+            (model.category, PosedShape.at(model.samples.oriented, model.samples.area, model.scan_from_partnet))
+            for model in models
+        ]
+
+    def covers(self, one: MarkedObject, category: str, points: ScanPoints, rows: np.ndarray) -> bool:
+        """Is a model matched to the object's instance, or does one of its category lie on most of it?"""
+        probes = points.oriented.take(points.spread(rows, _PROBES))
+        shapes = (shape for theirs, shape in self._shapes if theirs == category)
+        near = ((shape.nearest(probes, NORMAL_WEIGHT_M, _COVERED_M)[0] >= 0).sum() for shape in shapes)
+        return one.instance in self._instances or any(count > len(probes) / 2 for count in near)
+
+
+def _instance_of(one: MarkedObject) -> int:
+    return one.instance if one.instance >= 0 else -2  # -1 is that of points with none
+
+
+def _in_box(points: ScanPoints, box: Box) -> tuple[np.ndarray, np.ndarray]:
+    """The rows in a box, and those on its top. What faces into the box from a side is a wall or the floor."""
+    cosine, sine = np.cos(np.radians(box.heading_deg)), np.sin(np.radians(box.heading_deg))
+    box_from_scan = np.linalg.inv(affine([[cosine, -sine, 0], [sine, cosine, 0], [0, 0, 1]], box.center_m))
+    half_m = np.array(box.size_m) / 2
+    rows = points.in_box(box_from_scan, -half_m - _MARGIN_M, half_m + _MARGIN_M)
+    local: OrientedPoints = points.oriented.take(rows).moved(box_from_scan)
+    at_side = np.abs(local.points) > np.maximum(half_m - _MARGIN_M / 2, half_m / 2)
+    backdrop = (at_side & (local.normals * np.sign(local.points) < -0.8)).any(axis=1)
+    return rows[~backdrop], rows[local.points[:, 2] > half_m[2] - _SKIN_M]
