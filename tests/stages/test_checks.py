@@ -9,6 +9,7 @@ from scan2part_core import Scan2PartError
 from scan2part_core.stages.build import Build
 from scan2part_core.stages.dag import build_stages
 from tests import oracle, real, tiny
+from tests.retrieval import rooms
 
 SCENE = tiny.SCENES[2]
 CHECKS = {check.name: (stage.name, check) for stage in build_stages().values() for check in stage.checks}
@@ -110,7 +111,17 @@ def a_grey_local_scan_and_a_note(home, sources):
     tiny.write(sources / "local/lab.json", '{"up": "+z", "unit_m": 0.001}')
 
 
+def a_local_scan_with_a_bed_and_an_odd_table(home, sources):
+    room = rooms.make_room([(rooms.BED, -1, 0, 0), (rooms.CABINET, 1, 0, 0)])
+    rooms.write_room(sources, "lab", room, objects=[{"instance": 2, "category": "Table"}])
+    rooms.add_shapes(sources, rooms.variant(tiny.TABLE, "203", 1))
+    tiny.write(sources / "partnet/data_v0/203/objs/new-1.obj", "v 0 0")
+
+
 BROKEN = {
+    "library_readable": (a_local_scan_with_a_bed_and_an_odd_table, "new-1.obj", False),
+    "library_complete": (a_local_scan_with_a_bed_and_an_odd_table, "Bed", False),
+    "objects_retrieved": (a_local_scan_with_a_bed_and_an_odd_table, "lab object 2", False),
     "local_files_used": (a_grey_local_scan_and_a_note, "notes.txt", False),
     "local_scans_as_saved": (a_grey_local_scan_and_a_note, "lab (it has no colours", False),
     "scannet_labels_present": (no_label_files, SCENE, False),

@@ -15,7 +15,8 @@ from scan2part_core.geometry.triangles import dot, kernel, minus, row
 _VIEWS = 10
 _PIXELS = 72
 _EYE_M, _DISTANCE_M = 1.5, 1.2
-_MARGIN_M, _SPLAT_M, _NEAREST_M = 0.06, 0.02, 0.3
+_MARGIN_M, _NEAREST_M = 0.06, 0.3
+_SPLAT = 0.7  # a point covers a square this many spacings to each side
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +25,7 @@ class FreeSpace:
     depth_m: np.ndarray  # float32 [K, _PIXELS, _PIXELS]; 0 where the scan shows nothing
 
     @classmethod
-    def around(cls, centre: np.ndarray, radius_m: float, scan: np.ndarray, floor: np.ndarray) -> "FreeSpace":
+    def around(cls, centre: np.ndarray, radius_m: float, scan: np.ndarray, spacing_m: float, floor: np.ndarray) -> "FreeSpace":
         """`scan` [N, 3] are the points near an object, and `floor` [M, 3] those of them that lie on its floor."""
         angles = np.arange(_VIEWS) * 2 * np.pi / _VIEWS
         ring = centre[:2] + (_DISTANCE_M + radius_m) * np.column_stack([np.cos(angles), np.sin(angles)])
@@ -36,7 +37,7 @@ class FreeSpace:
         right = unit(np.cross(ahead, [0, 0, 1]))
         zoom = (np.linalg.norm(centre - eyes, axis=1, keepdims=True) / (radius_m + 0.3)).clip(0.7) * _PIXELS / 2
         views = np.stack([zoom * right, zoom * np.cross(ahead, right), ahead, eyes], axis=1)
-        return cls(views, _render(views, scan))
+        return cls(views, _render(views, scan, _SPLAT * spacing_m))
 
     def violation(self, samples: OrientedPoints) -> float:
         """The share of a shape's samples that stand in empty space, where the scan should have shown them."""
@@ -51,11 +52,11 @@ def _project(view: np.ndarray, point: tuple[float, float, float]) -> tuple[float
 
 
 @kernel
-def _render(views: np.ndarray, points: np.ndarray) -> np.ndarray:
+def _render(views: np.ndarray, points: np.ndarray, radius_m: float) -> np.ndarray:
     depth_m = np.zeros((len(views), _PIXELS, _PIXELS), np.float32)
     for number in range(len(views)):
         view, image = views[number], depth_m[number]
-        splat = _SPLAT_M * np.sqrt(dot(row(view, 0), row(view, 0)))
+        splat = radius_m * np.sqrt(dot(row(view, 0), row(view, 0)))
         for at in range(len(points)):
             x, y, depth = _project(view, row(points, at))
             if depth < _NEAREST_M or not (0 <= x < _PIXELS and 0 <= y < _PIXELS):

@@ -36,7 +36,7 @@ class Target:
         others = scan.oriented.take(chosen[~np.isin(chosen, rows, kind="table")])
         floor = _floor(others, each_m2, low[2], high[2])
         radius_m = float(np.linalg.norm(high - low)) / 2
-        free_space = FreeSpace.around((low + high) / 2, radius_m, scan.oriented.points[chosen], floor)
+        free_space = FreeSpace.around((low + high) / 2, radius_m, scan.oriented.points[chosen], np.sqrt(each_m2), floor)
         probes = scan.oriented.take(scan.spread(rows, FIT_POINTS))
         floor_m = _height_under(floor, (low + high) / 2) if len(floor) else None
         return cls(probes, outline, float(scan.area_m2[rows].sum()), others, each_m2, floor_m, free_space)
