@@ -21,6 +21,10 @@ CABINET = tiny.Shape(
     ],
 )
 BED = tiny.Shape("404", "Bed", "02818832", "bed1", 4, [("bed_unit", (-0.5, 0, -0.7), (0.5, 0.4, 0.7))])
+CROSS = tiny.Shape(  # labelled as a table, and like none
+    *("505", "Table", "04379243", "c055", 7),
+    [("panel", (-0.4, 0, -0.01), (0.4, 1, 0.01)), ("panel", (-0.01, 0, -0.4), (0.01, 1, 0.4))],
+)
 
 
 def variant(shape, anno_id, scale):
@@ -54,7 +58,9 @@ def make_room(furniture=((tiny.CHAIR, -1, 0, 200), (tiny.TABLE, 0.6, 0, 20)), wa
     path, label, instance = (
         np.repeat([one[at] for one in pieces], [len(one[0]) for one in pieces]) for at in (2, 3, 4)
     )
-    return SimpleNamespace(vertices=np.add(vertices, [0, 0, FLOOR_M]), faces=faces, path=path, label=label, instance=instance)
+    return SimpleNamespace(
+        vertices=np.add(vertices, [0, 0, FLOOR_M]), faces=faces, path=path, label=label, instance=instance
+    )
 
 
 def write_room(root, scene, room, annotated=True, **description):

@@ -57,8 +57,8 @@ def test_boxes_alone_are_enough(own):
 
 
 def test_what_is_left_out_is_listed_and_ignored_in_training(own):
-    room = rooms.make_room([(tiny.CHAIR, -1.4, 0, 0), (rooms.BED, 0, 0, 90), (rooms.CABINET, 1.4, 0, 0)])
-    rooms.write_room(own.path / "sources", "lab", room, objects=[{"instance": 3, "category": "Table"}])
+    room = rooms.make_room([(tiny.CHAIR, -1.4, 0, 0), (rooms.BED, 0, 0, 90), (rooms.CROSS, 1.4, 0, 0)])
+    rooms.write_room(own.path / "sources", "lab", room)
     build, ds = tiny.build(own)
     assert ds.objects[["instance", "category", "status"]].to_numpy().tolist() == [
         [1, "Chair", "labelled"],
@@ -68,7 +68,7 @@ def test_what_is_left_out_is_listed_and_ignored_in_training(own):
     assert build.findings["library_complete"].ids == ["Bed (1 object)"]
     assert build.findings["objects_retrieved"].ids == ["lab object 3 (Table, nothing fits)"]
     voxels = ds.voxels("lab", 5).view("scene")
-    left_out = np.isin(voxels.nyu40, [rooms.BED.nyu40, rooms.CABINET.nyu40])
+    left_out = np.isin(voxels.nyu40, [rooms.BED.nyu40, rooms.CROSS.nyu40])
     assert left_out.any() and (voxels.targets(1)[left_out] == -1).all()
 
 

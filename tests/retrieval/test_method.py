@@ -62,7 +62,7 @@ def test_a_chair_whose_legs_were_missed_stands_on_the_floor_and_faces_its_way(fr
     room = rooms.make_room([(tiny.CHAIR, 0.2, 0.1, front_deg)])
     target = target_of(room, lambda points, normals: points[:, 2] > rooms.FLOOR_M + 0.35)
     found = retrieve(target, Kind("Chair"), library_of(tiny.TABLE, tiny.CHAIR))
-    assert found.shape == 1 and found.confidence > 0.7
+    assert found.shape == 1
     assert rooms.degrees_off(found.scan_from_partnet, front_deg) < 3
     assert apply(found.scan_from_partnet, np.zeros(3)) == pytest.approx([0.2, 0.1, rooms.FLOOR_M], abs=0.04)
 

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from scan2part_core.base.errors import Scan2PartError
+from scan2part_core.geometry.scan import MarkedObject
 from scan2part_core.geometry.transforms import affine, apply
 from scan2part_core.sources.local.source import Local
-from scan2part_core.sources.protocols import MarkedObject
 from scan2part_core.sources.registry import open_sources
 from scan2part_core.stages.build import Build
 from scan2part_pipelines import automation
@@ -69,9 +69,7 @@ def local_source(home):
 
 
 def marked(home, scene):
-    source = local_source(home)
-    ref = source.scan(scene, source.pinned.items[scene])
-    return ref.marked(ref.read())
+    return local_source(home).marked[scene]
 
 
 def test_a_scan_in_other_axes_and_units_is_voxelized_upright_and_answered_in_its_own_frame(own):
@@ -149,13 +147,13 @@ def test_instances_and_boxes_are_marked_for_retrieval(own):
     table = {"category": "Table", "box": {"center": [70, 37.5, -20], "size": [100, 75, 60]}}
     bin_ = {"category": "TrashCan", "box": {"center": [0, 20, -150], "size": [30, 40, 20], "heading_deg": 30}}
     add_scan(own, "lab", linear, up="+y", unit_m=0.01, objects=[{"instance": 4, "category": "Chair"}, table, bin_])
-    floor, chair, table, bin_ = marked(own, "lab")
-    assert (floor, chair) == (MarkedObject(1, "", 2, 1), MarkedObject(4, "Chair", 5, 4))
+    chair, table, bin_ = marked(own, "lab")
+    assert chair == MarkedObject(4, "Chair", 5, 4)
     assert (table.number, table.name, bin_.number, bin_.instance) == (8, "Table", 9, -1)
     np.testing.assert_allclose(np.hstack(bin_.box), [0, 1.5, 0.2, 0.3, 0.2, 0.4, 30], atol=1e-9)
 
     add_scan(own, "lab")
-    assert [one.number for one in marked(own, "lab")] == [1, 7]
+    assert [one.number for one in marked(own, "lab")] == [7]
 
 
 def test_a_changed_texture_changes_the_scan_and_no_file_outside_is_read(own, simulated_room):

@@ -112,8 +112,8 @@ def a_grey_local_scan_and_a_note(home, sources):
 
 
 def a_local_scan_with_a_bed_and_an_odd_table(home, sources):
-    room = rooms.make_room([(rooms.BED, -1, 0, 0), (rooms.CABINET, 1, 0, 0)])
-    rooms.write_room(sources, "lab", room, objects=[{"instance": 2, "category": "Table"}])
+    room = rooms.make_room([(rooms.BED, -1, 0, 0), (rooms.CROSS, 1, 0, 0)])
+    rooms.write_room(sources, "lab", room)
     rooms.add_shapes(sources, rooms.variant(tiny.TABLE, "203", 1))
     tiny.write(sources / "partnet/data_v0/203/objs/new-1.obj", "v 0 0")
 

@@ -25,7 +25,9 @@ class FreeSpace:
     depth_m: np.ndarray  # float32 [K, _PIXELS, _PIXELS]; 0 where the scan shows nothing
 
     @classmethod
-    def around(cls, centre: np.ndarray, radius_m: float, scan: np.ndarray, spacing_m: float, floor: np.ndarray) -> "FreeSpace":
+    def around(
+        cls, centre: np.ndarray, radius_m: float, scan: np.ndarray, spacing_m: float, floor: np.ndarray
+    ) -> "FreeSpace":
         """`scan` [N, 3] are the points near an object, and `floor` [M, 3] those of them that lie on its floor."""
         angles = np.arange(_VIEWS) * 2 * np.pi / _VIEWS
         ring = centre[:2] + (_DISTANCE_M + radius_m) * np.column_stack([np.cos(angles), np.sin(angles)])

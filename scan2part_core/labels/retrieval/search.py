@@ -34,6 +34,7 @@ class _Candidate:
     shape: int
     scan_from_shape: np.ndarray  # from the frame of `Library.samples`
     misfit: float
+    violation: float  # of free space
     prior: float  # the part of its cost that no fit changes
     cost: float
 
@@ -50,7 +51,8 @@ def retrieve(target: Target, kind: Kind, library: Library) -> Retrieved:
     best = int(np.argmax(np.average(agreement, 1, votes) - _COST_WEIGHT * costs))
     winner = finalists[best]
 
-    confidence = np.average(agreement[best], weights=np.sqrt(votes)) * min((1 - winner.misfit) / _GOOD_FIT, 1)
+    fit = (1 - winner.misfit) * (1 - winner.violation)
+    confidence = np.average(agreement[best], weights=np.sqrt(votes)) * min(fit / _GOOD_FIT, 1)
     if not suits_name.any():  # as for a stool, among chairs that all have a back
         confidence /= 2
     return Retrieved(winner.shape, winner.scan_from_shape @ library.shape_from_partnet(winner.shape), float(confidence))
@@ -72,7 +74,7 @@ def _shortlist(target: Target, kind: Kind, library: Library, suits_name: np.ndar
         pose = boxes[box].scan_from_unit / [*library.size[shape], 1]
         violation = target.free_space.violation(library.samples(shape, 128).moved(pose))
         cost = costs[box, shape] + _IN_FREE_SPACE * violation
-        yield _Candidate(shape, pose, misfits[box, shape], priors[box, shape], cost)
+        yield _Candidate(shape, pose, misfits[box, shape], violation, priors[box, shape], cost)
 
 
 def _fitted(given: _Candidate, target: Target, library: Library) -> tuple[_Candidate, np.ndarray]:
@@ -85,7 +87,7 @@ def _fitted(given: _Candidate, target: Target, library: Library) -> tuple[_Candi
     cost = misfit + given.prior + _IN_FREE_SPACE * violation + _STRETCHED * stretch
     rows, _ = nearest_samples(fit.shape.index, target.probes.moved(fit.shape.local_from_scan), _REACH_M)
     main_parts = np.where(rows >= 0, library.main_part[library.path[given.shape, rows]], -1)
-    return _Candidate(given.shape, pose, misfit, given.prior, cost), main_parts
+    return _Candidate(given.shape, pose, misfit, violation, given.prior, cost), main_parts
 
 
 def _in_unit_frame(points: OrientedPoints, box: OrientedBox) -> OrientedPoints:

@@ -49,7 +49,9 @@ def _floor(others: OrientedPoints, each_m2: float, bottom_m: float, top_m: float
     heights = np.sort(level[:, 2])
     counts = heights.searchsorted(heights + _LEVEL_M) - np.arange(len(heights))
     large = np.flatnonzero(counts >= max(_LEAST_FLOOR_M2 / each_m2, 0.3 * counts.max(initial=0)))
-    return level[np.abs(level[:, 2] - heights[large[0]] - _LEVEL_M) < _LEVEL_M] if len(large) else level[:0]
+    if not len(large):
+        return level[:0]
+    return level[(level[:, 2] >= heights[large[0]]) & (level[:, 2] < heights[large[0]] + 2 * _LEVEL_M)]
 
 
 def _height_under(floor: np.ndarray, centre: np.ndarray) -> float:
