@@ -5,7 +5,7 @@ Only a person starts training. The sensor keeps the events of the first three tr
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -27,6 +27,8 @@ from scan2part_training.catalog import PRESETS, find_experiment
 from scan2part_training.experiment.run import Run
 from scan2part_training.experiment.settings import BaseExperiment
 from scan2part_training.metrics.scores import Scores
+from scan2part_training.runs.seeds import named_runs
+from scan2part_training.runs.sync import network_digest, newer_parent
 
 GROUP = "experiments"
 
@@ -53,6 +55,11 @@ class ExperimentAssets:
     workspace: Workspace
     name: str
     data: str  # the asset that it is trained on
+    follows: str = ""  # the experiment whose newest model it starts from
+
+    @property
+    def parents(self) -> list[str]:
+        return [self.settings, self.data, *([f"model_{self.follows}"] if self.follows else [])]
 
     @property
     def settings(self) -> str:
@@ -75,23 +82,35 @@ class ExperimentAssets:
         home = self.workspace.home
         experiment = find_experiment(home, self.name)
         revision = PRESETS[experiment.preset].revision
-        metadata = {"settings": dg.MetadataValue.json(experiment.recipe), "training revision": revision}
-        yield Event(
-            self.settings, digest_values(experiment.recipe, revision), {}, metadata | {"file": home.settings_file}
-        )
+        shown = experiment.recipe | ({"seeds": list(experiment.seeds)} if experiment.seeds else {})
+        metadata = {"settings": dg.MetadataValue.json(shown), "training revision": revision, "file": home.settings_file}
+        version = _settings_version(experiment.per_seed(), revision, network_digest(home, experiment))
+        yield Event(self.settings, version, {}, metadata)
         if self.is_pinned:
             version = Versions(home.store()).resolve(experiment.dataset or None)
             yield Event(self.data, version, {}, {"version": version, "pinned as": experiment.dataset})
 
-    def model_inputs(self, run: Run, shown: Shown, *, data_is_current: bool) -> dict[str, str]:
-        """What a run was really made from. A points asset holds several sets, and its version stands for them all."""
-        record = run.record
-        settings = digest_values(record.experiment.recipe, record.training_revision)
+    def model_inputs(self, trained: list[Run], shown: Shown, *, data_is_current: bool) -> dict[str, str]:
+        """What runs were really made from. A points asset holds several sets, and its version stands for them all."""
+        record, per_seed = trained[0].record, (run.record.experiment for run in trained)
         shares_asset = self.data.startswith(points.PREFIX) and data_is_current
-        return {self.settings: settings, self.data: shown.version(self.data) if shares_asset else record.dataset}
+        inputs = {
+            self.settings: _settings_version(per_seed, record.training_revision, record.network_digest),
+            self.data: shown.version(self.data) if shares_asset else record.dataset,
+        }
+        if self.follows:
+            parent, started_from = f"model_{self.follows}", record.init.run if record.init else "@none"
+            is_current = record.experiment.follows == self.follows and not newer_parent(self.workspace.home, trained[0])
+            inputs[parent] = (is_current and shown.version(parent)) or _model_version([started_from])
+        return inputs
 
-    def model_event(self, run: Run, inputs: dict[str, str]) -> Event:
-        return Event(self.model, run.record.run, inputs, _model_metadata(run))
+    def model_event(self, trained: list[Run], inputs: dict[str, str]) -> Event:
+        """`trained` is the newest run, and then those of the other seeds."""
+        seeds = {"runs": ", ".join(map(str, trained))} if trained[1:] else {}
+        return Event(self.model, self.model_version(trained), inputs, _model_metadata(trained[0]) | seeds)
+
+    def model_version(self, trained: list[Run]) -> str:
+        return _model_version(map(str, trained))
 
     def definitions(self) -> list[dg.AssetsDefinition]:
         return [self._inputs_step(), self._model_step(), self._evaluation_step()]
@@ -118,7 +137,7 @@ class ExperimentAssets:
         home, names = self.workspace.home, self.workspace.names
         about = "The experiment's newest finished run. An interrupted run resumes."
 
-        @self._gpu_step(self._spec(self.model, [self.settings, self.data], about, kinds={"pytorch"}))
+        @self._gpu_step(self._spec(self.model, self.parents, about, kinds={"pytorch"}))
         def train(context: dg.AssetExecutionContext, config: TrainConfig) -> dg.MaterializeResult:
             this_run, notify = self.workspace.this_run(context), _notifier(context)
             with plain_failures():
@@ -129,10 +148,11 @@ class ExperimentAssets:
                 record = runs.train(
                     home, self.name, version, force=config.force, progress=this_run.progress, notify=notify
                 )
-                run = runs.find_run(home, f"{self.name}@{record.run}")
+                trained = named_runs(home, self.name)
                 current = points.is_current(home, self.name, record.dataset)
-            shown = read_shown(context.instance, names, [self.data])
-            return self.model_event(run, self.model_inputs(run, shown, data_is_current=current)).as_result(names)
+            shown = read_shown(context.instance, names, self.parents)
+            inputs = self.model_inputs(trained, shown, data_is_current=current)
+            return self.model_event(trained, inputs).as_result(names)
 
         return train
 
@@ -154,10 +174,8 @@ class ExperimentAssets:
                     progress=this_run.progress,
                     notify=notify,
                 )
-            version, inputs = (
-                digest_values(scores.model_dump(mode="json")),
-                {self.model: (scores.run or "").partition("@")[2]},
-            )
+            version = digest_values(scores.model_dump(mode="json"))
+            inputs = {self.model: _model_version(scores.seeds.runs if scores.seeds else [str(scores.run)])}
             return Event(self.evaluation, version, inputs, _evaluation_metadata(scores)).as_result(names)
 
         return evaluate
@@ -172,6 +190,16 @@ class ExperimentAssets:
         pool = re.sub(r"\W", "_", f"gpu_{os.environ.get('CUDA_VISIBLE_DEVICES', '0')}", flags=re.ASCII)
         name, resources = self.workspace.names.name(spec.key.path[-1]), {self.workspace.resource_key}
         return dg.multi_asset(name=name, specs=[spec], pool=pool, required_resource_keys=resources)
+
+
+def _settings_version(per_seed: Iterable[BaseExperiment], revision: int, network_code: str) -> str:
+    recipes = [settings.recipe for settings in sorted(per_seed, key=lambda settings: settings.seed)]
+    return digest_values(recipes, revision, network_code)
+
+
+def _model_version(references: Iterable[str]) -> str:
+    """The id of its run, or those of its seeds' runs."""
+    return "+".join(sorted(reference.partition("@")[2] for reference in references))
 
 
 def _notifier(context: dg.AssetExecutionContext) -> Notify:
@@ -199,6 +227,8 @@ def _model_metadata(run: Run) -> dict[str, Any]:
         "record": dg.MetadataValue.json(record.model_dump(mode="json")),
         "loss": picture(charts.curves({"loss": curves.loss}, "epoch", "loss")),
     }
+    if record.init:
+        metadata["started from"] = record.init.run
     if scores := dict(curves.filter(regex="^val").items()):
         metadata["validation"] = picture(charts.curves(scores, "epoch", "score on val"))
     return metadata
@@ -211,6 +241,8 @@ def _evaluation_metadata(scores: Scores) -> dict[str, Any]:
         "split": scores.split,
         "simulated": scores.simulated,
     }
+    if scores.seeds:
+        metadata["seeds"] = dg.MetadataValue.json(scores.seeds.model_dump(mode="json"))
     for title, table in ({"summary": scores.summary()} | scores.tables()).items():
         metadata |= whole_table(title, table)
     metadata |= {title: picture(png) for title, png in scores.pictures().items()}

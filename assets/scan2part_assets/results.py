@@ -1,6 +1,5 @@
 """`results` and `iam_results`: the scores of a family's experiments, and its paper's tables."""
 
-from dataclasses import asdict
 from typing import Any
 
 import dagster as dg
@@ -8,6 +7,7 @@ import dagster as dg
 from scan2part_assets.metadata import whole_table
 from scan2part_assets.resources import Workspace, plain_failures
 from scan2part_core.base.digest import digest_values
+from scan2part_training.metrics.spread import as_text
 from scan2part_training.runs.results import result_sheets
 
 RESULTS = {"voxels": "results", "points": "iam_results"}
@@ -30,9 +30,11 @@ def results_asset(workspace: Workspace, family: str, experiments: list[str]) -> 
         metadata: dict[str, Any] = {}
         for sheet in sheets:
             metadata |= whole_table(sheet.title, sheet.table)
+            if "std" in sheet.to_json():
+                metadata |= whole_table(f"{sheet.title}: mean ± std", [list(map(as_text, row)) for row in sheet.table])
             if sheet.departures:
                 metadata[f"{sheet.title}: departures"] = "\n".join(sheet.departures)
-        plain = [asdict(sheet) for sheet in sheets]
+        plain = [sheet.to_json() for sheet in sheets]
         metadata["sheets"] = dg.MetadataValue.json(plain)
         return dg.MaterializeResult(data_version=dg.DataVersion(digest_values(plain)), metadata=metadata)
 

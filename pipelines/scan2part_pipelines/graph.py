@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from graphlib import TopologicalSorter
 from typing import Any
 
 import dagster as dg
@@ -25,7 +26,10 @@ class Graph:
 
     @cached_property
     def experiments(self) -> list[ExperimentAssets]:
-        return [ExperimentAssets(self.workspace, name, data) for name, data in self.outline.experiments.items()]
+        """Each after the one that it starts from."""
+        data, follows = self.outline.experiments, self.outline.follows
+        order = TopologicalSorter({name: [follows[name]] if name in follows else [] for name in data}).static_order()
+        return [ExperimentAssets(self.workspace, name, data[name], follows.get(name, "")) for name in order]
 
     @cached_property
     def point_users(self) -> dict[str, list[str]]:

@@ -24,6 +24,7 @@ class Outline:
     stage_assets: dict[str, list[str]]
     experiments: dict[str, str]  # the asset that each is trained on
     families: dict[str, list[str]]  # the experiments of each family that has any
+    follows: dict[str, str]  # for each whose `init` names another experiment, that one
 
     @classmethod
     def of(cls, home: Home, settings: Settings) -> "Outline":
@@ -39,6 +40,7 @@ class Outline:
             {name: stage.asset_names(settings) for name, stage in build_stages().items()},
             {name: data_asset(name, experiment) for name, experiment in experiments.items()},
             families,
+            {name: one.follows for name, one in experiments.items() if one.follows in experiments},
         )
 
     @classmethod

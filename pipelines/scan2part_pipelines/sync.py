@@ -90,12 +90,10 @@ class Sync:
             return False
         on_points = experiment.data in self.graph.point_users
         current = on_points and self._has_current_points(experiment, found.run.record.dataset)
-        inputs, event = (
-            experiment.model_inputs(found.run, shown, data_is_current=current),
-            shown.events.get(experiment.model),
-        )
-        if not event or (event.version, event.inputs) != (found.run.record.run, inputs):
-            self._report(experiment.model_event(found.run, inputs), "The newest finished run.")
+        inputs = experiment.model_inputs(found.runs, shown, data_is_current=current)
+        event = shown.events.get(experiment.model)
+        if not event or (event.version, event.inputs) != (experiment.model_version(found.runs), inputs):
+            self._report(experiment.model_event(found.runs, inputs), "The newest finished run.")
         return found.in_sync and current == on_points
 
     def _has_current_points(self, experiment: ExperimentAssets, dataset: str) -> bool:

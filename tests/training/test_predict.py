@@ -124,7 +124,7 @@ def as_variant(room, variant, folder):
 @pytest.mark.parametrize(
     ("variant", "options"),
     [
-        ("cloud", {"up": "z"}),
+        ("cloud with y up", {"up": "y"}),
         ("obj with a texture", {"up": "+Y"}),
         ("laz on a map", {"up": "+z"}),
         ("millimetres with y up", {"up": "+y", "unit_m": 0.001}),
@@ -135,13 +135,13 @@ def as_variant(room, variant, folder):
     ],
 )
 def test_a_room_gives_the_same_objects_however_it_is_saved(predictor, room, tmp_path, variant, options):
-    clean = predictor(as_variant(room, "float32", tmp_path)[1], check=False)
     changed, file = as_variant(room, variant, tmp_path)
+    clean = predictor(as_variant(room, "float32" if len(changed.faces) else "cloud", tmp_path / "clean")[1], up="+z")
     found = predictor(file, **options)
     copies = 2 if variant == "two storeys" else 1
     labels, expected = found.labels["1"], np.tile(clean.labels["1"], copies)
     assert len(labels) == len(changed.vertices)
-    assert (labels[: len(expected)] == expected)[expected >= 0].mean() > 0.8
+    assert (labels[: len(expected)] == expected).mean() > 0.9
     assert (labels[len(expected) :] == -1).all()
     assert not [note for note in found.notes if "missing" in note]
     assert {one.class_name for one in found.objects} == {"Chair", "Table"}

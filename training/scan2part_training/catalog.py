@@ -61,6 +61,7 @@ def parse_experiments(tables: Mapping[str, Mapping[str, Any]], file: object) -> 
         try:
             _check_name(name, tables, file)
             experiments[name] = _parse(name, table, file)
+            _check_init(name, tables, file)
         except InputError as fault:
             faults.append(fault)
         except InputErrors as found:
@@ -83,7 +84,24 @@ def find_experiment(home: Home, name: str) -> BaseExperiment:
         fix = f'{nearest}add a table [experiments.{name}] with a line such as preset = "tuned"'
         raise InputError(home.settings_file, f"it has no experiment {name!r}", fix)
     _check_name(name, tables, home.settings_file)
+    _check_init(name, tables, home.settings_file)
     return _parse(name, tables[name], home.settings_file)
+
+
+def saved_experiment(home: Home, name: str) -> BaseExperiment | None:
+    """None if the home has no settings for it, as for a run that was copied there."""
+    is_saved = home.settings_file.exists() and name in experiment_tables(home.settings())
+    return find_experiment(home, name) if is_saved else None
+
+
+def _check_init(name: str, tables: Mapping[str, Mapping[str, Any]], file: object) -> None:
+    """An experiment that started from its own newest run would be out of date as soon as it was trained."""
+    chain = [name]
+    while (parent := str(tables[chain[-1]].get("init", "")).strip()) in tables and parent not in chain:
+        chain.append(parent)
+    if parent == name:
+        cause = f"experiments.{name}.init leads back to itself: {' starts from '.join([*chain, name])}"
+        raise InputError(file, cause, "name one run, as NAME@RUN, or another experiment")
 
 
 def _check_name(name: str, tables: Mapping[str, object], file: object) -> None:

@@ -7,7 +7,7 @@ import click
 
 from scan2part_core.base.errors import Scan2PartError, some
 from scan2part_pipelines.cli.common import TypedPath, echo_json, home_option, json_option, showing_progress
-from scan2part_pipelines.cli.train import echo_scores, run_results
+from scan2part_pipelines.cli.train import echo_scores, format_option, run_results
 
 if TYPE_CHECKING:
     from scan2part_core.config.home import Home
@@ -93,8 +93,9 @@ def submit(name: str, folder: Path, home: "Home") -> None:
 
 
 @click.command("iam-results")
+@format_option
 @home_option
 @json_option
-def iam_results(home: "Home", as_json: bool) -> None:
+def iam_results(text_format: str | None, home: "Home", as_json: bool) -> None:
     """Run every experiment on points, and lay out the IAM paper's tables."""
-    run_results(home, "points", "iam_results", as_json)
+    run_results(home, "points", "iam_results", as_json, text_format)

@@ -8,7 +8,6 @@ from urllib.parse import unquote
 import numpy as np
 
 from scan2part_core.base.errors import InputError, Scan2PartError
-from scan2part_core.geometry.mesh import Mesh
 from scan2part_core.geometry.scan import Scan
 from scan2part_core.geometry.upright import AXES, UnknownPose
 from scan2part_core.io.files import find_file, parse_file
@@ -21,8 +20,6 @@ from scan2part_training.data.storeys import shows_floor
 
 _OPTIONS = {"up": "--up, such as --up +z", "unit_m": "--unit-m, such as --unit-m 0.001 for millimetres"}
 _FURNITURE_HEIGHTS_M = (0.1, 4.0)
-_ALIGNED = 64
-"""Moving a scan by a multiple of this many voxels changes no sparse network's output."""
 
 
 def read_new_scan(file: Path, subject: Subject, up: str | None = None, unit_m: float | None = None) -> LoadedScan:
@@ -81,11 +78,9 @@ def _check_furniture(file: Path, scan: Scan) -> None:
 
 
 def as_sample(scan: Scan, size_cm: int, colour: bool) -> tuple[Sample, np.ndarray]:
-    """The scan's observed voxels, moved near the origin, and its vertices (V, 3) among them, in voxels."""
-    stride_m = 16 * _ALIGNED * size_cm / 100
-    vertices = scan.mesh.vertices - np.trunc(scan.mesh.vertices[0] / stride_m) * stride_m
-    check_limits(mesh := Mesh(vertices, scan.mesh.faces))
-    voxels = voxelize(replace(scan, mesh=mesh), NO_FURNITURE, size_cm, 0)
+    """The scan's observed voxels, and its vertices (V, 3) among them, in voxels."""
+    check_limits(scan.mesh)
+    voxels = voxelize(scan, NO_FURNITURE, size_cm, 0)
     unknown = np.full((len(voxels), len(LEVELS)), -1, np.int32)
     features = input_features(voxels.sdf, voxels.rgb if colour else None)
-    return Sample(voxels.coords, features, unknown, unknown), vertices * (100 / size_cm)
+    return Sample(voxels.coords, features, unknown, unknown), scan.mesh.vertices * (100 / size_cm)

@@ -17,7 +17,8 @@ _LEAST_ABOVE_M = 1.2
 def storeys(scan: Scan, floor_m: float | None) -> Iterator[tuple[np.ndarray, Scan]]:
     """For each storey, from the lowest, which vertices are its own, and a scan whose first vertices they are.
 
-    `floor_m` is the lowest floor's height. A scan without one stands on its lowest point.
+    `floor_m` is the lowest floor's height. A scan without one stands on its lowest point. Each storey is centred on
+    the origin, so that the voxel grid, and so the labels, do not depend on where the file puts it.
     """
     vertices, faces = scan.mesh.vertices, scan.mesh.faces
     floors_m = [vertices[:, 2].min()] if floor_m is None else _floors(scan.mesh, floor_m)
@@ -28,7 +29,7 @@ def storeys(scan: Scan, floor_m: float | None) -> Iterator[tuple[np.ndarray, Sca
         rows = np.append(own, np.unique(own_faces[of_vertex[own_faces] != storey]))
         new_rows = np.empty(len(vertices), np.int32)
         new_rows[rows] = np.arange(len(rows))
-        mesh = Mesh(vertices[rows] - [0, 0, height_m], new_rows[own_faces])
+        mesh = Mesh(vertices[rows] - [*np.median(vertices[own, :2], axis=0), height_m], new_rows[own_faces])
         yield own, Scan(mesh, scan.rgb[rows], scan.nyu40[rows])
 
 

@@ -1,11 +1,13 @@
 """Joins the training loop to a run's folder."""
 
+from contextlib import closing, nullcontext
 from dataclasses import replace
 
 import torch
 
 from scan2part_core.base.digest import digest_bytes
 from scan2part_core.base.progress import Progress, to_stderr
+from scan2part_training.experiment.curves import CurveWriter
 from scan2part_training.experiment.environment import describe_environment
 from scan2part_training.experiment.run import WEIGHTS, Record, Run
 from scan2part_training.loop import Schedule, Task, fit, parallel
@@ -32,7 +34,10 @@ def fit_run(task: Task, schedule: Schedule, run: Run[Record], engine: str, progr
     schedule = replace(
         schedule, clip_grad=settings.clip_grad, gradient_accumulation_steps=settings.gradient_accumulation_steps
     )
-    history = fit(task, schedule, run.checkpoint, progress, start_from=run.start_from)
+    with closing(CurveWriter(run)) if parallel.is_main() else nullcontext() as writer:
+        history = fit(
+            task, schedule, run.checkpoint, progress, start_from=run.start_from, log=writer.write if writer else None
+        )
     run = run.updated(**vars(history), engine=engine, weights=WEIGHTS)
     if parallel.is_main():
         save_tensors(run.weights, task.model.state_dict())

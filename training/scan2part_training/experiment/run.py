@@ -4,6 +4,7 @@ model.json                  the record
 weights.safetensors         the best epoch's weights, once the run has ended
 checkpoint.safetensors      the last epoch's weights and optimiser state, to resume or continue from
 scores/VERSION-SPLIT.json   what `evaluate` gave
+tensorboard/                the curves
 """
 
 from dataclasses import dataclass, replace
@@ -29,6 +30,10 @@ class Run(Generic[Record]):
     record: Record
     start_from: Path | None = None
     """The parent's checkpoint, until this run has its own."""
+    init: "Run | None" = None
+    """The run whose weights this one is about to start from."""
+    network: Any = None
+    """The class of a researcher's own network, once the home's settings have allowed it to be imported."""
 
     def __str__(self) -> str:
         return f"{self.name}@{self.record.run}"
@@ -44,6 +49,10 @@ class Run(Generic[Record]):
     @property
     def checkpoint(self) -> Path:
         return self.path / CHECKPOINT
+
+    @property
+    def tensorboard(self) -> Path:
+        return self.path / "tensorboard"
 
     def updated(self, **fields: Any) -> Self:
         """With these fields of the record changed. Nothing is written."""

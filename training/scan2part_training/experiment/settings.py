@@ -2,14 +2,15 @@
 
 import re
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from scan2part_core.config.section import AnyCase, Section, Whole
 from scan2part_training.data.sample import Subject
 
 NAME = re.compile(r"\w{1,64}", re.ASCII)
+FromList = BeforeValidator(lambda value: tuple(value) if isinstance(value, list) else value)
 
 
 def preset_of(table: Mapping[str, Any], default: str = "") -> str:
@@ -22,15 +23,49 @@ class BaseExperiment(Section):
     """A version or tag; by default the latest."""
     epochs: Whole = Field(default=1, ge=1)
     seed: Whole = Field(default=0, ge=0)
+    seeds: Annotated[tuple[Annotated[Whole, Field(ge=0)], ...], FromList] = ()
+    """A run for each of these, in place of `seed`."""
+    init: str = ""
+    """`NAME` or `NAME@RUN`: the run whose weights this one starts from."""
     clip_grad: float = Field(default=0, ge=0)
     gradient_accumulation_steps: Whole = Field(default=1, ge=1)
     engine: Annotated[Literal["auto", "triton", "torch", "minkowski"], AnyCase] = "auto"
     device: Annotated[Literal["auto", "cuda", "cpu"], AnyCase] = "auto"
 
+    @field_validator("init")
+    @classmethod
+    def _names_a_run(cls, init: str) -> str:
+        name, at, run = init.strip().partition("@")
+        if (name or at) and not (NAME.fullmatch(name) and (run.isalnum() or not at)):
+            raise ValueError("it should be NAME or NAME@RUN, as `scan2part runs` lists them")
+        return name + at + run.lower()
+
+    @model_validator(mode="after")
+    def _seeds_agree(self) -> Self:
+        if self.seeds and self.seed:
+            raise ValueError("set seed or seeds, not both")
+        if len(set(self.seeds)) < len(self.seeds):
+            raise ValueError("seeds has a seed twice")
+        return self
+
+    def per_seed(self) -> list[Self]:
+        """The settings of each of its runs."""
+        return [self.model_copy(update={"seed": seed, "seeds": ()}) for seed in self.seeds or [self.seed]]
+
+    @property
+    def follows(self) -> str:
+        """The experiment whose newest run it starts from; "" if there is none, or `init` names one run."""
+        return "" if "@" in self.init else self.init
+
+    @property
+    def own_network(self) -> str:
+        """`module:Class`, or "" for a built-in network."""
+        return ""
+
     @property
     def recipe(self) -> dict[str, Any]:
         """The settings that decide what is learned from a version. Weights are the same on any engine or device."""
-        return self.model_dump(mode="json", exclude={"preset", "dataset", "engine", "device", "cache_gb"})
+        return self.model_dump(mode="json", exclude={"preset", "dataset", "seeds", "engine", "device", "cache_gb"})
 
     def can_continue(self, earlier: "BaseExperiment") -> bool:
         """Whether training may go on from a checkpoint of `earlier`: only `epochs` may differ, upward."""

@@ -21,7 +21,8 @@ def save_tensors(file: Path, tensors: Mapping[str, Tensor], notes: object = None
     Weights have theirs in the run's record. safetensors writes two header keys in any order, and equal weights should
     give equal files.
     """
-    on_host = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
+    # Copies, since safetensors refuses tensors that share memory, as tied weights do.
+    on_host = {name: tensor.detach().contiguous().to("cpu", copy=True) for name, tensor in tensors.items()}
     text = json.dumps(notes)
     header = {"notes": text}
     if notes is not None:

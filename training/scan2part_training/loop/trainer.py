@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -54,10 +55,11 @@ def fit(
     progress: Progress = silent,
     *,
     start_from: Path | None = None,
+    log: Callable[[list[dict[str, float]]], None] | None = None,
 ) -> History:
     """Train, and leave the best epoch's weights in `task.model`.
 
-    It resumes from `checkpoint` if that exists, or else from `start_from`, which is only read.
+    It resumes from `checkpoint` if that exists, or else from `start_from`, which is only read. `log` gets the curves.
     An epoch's randomness comes from the seed and its number alone, so a resumed run is the run that was interrupted.
     Among several processes, each takes a share of the batches, and the main one alone validates and writes.
     """
@@ -65,6 +67,8 @@ def fit(
     source = checkpoint if checkpoint and checkpoint.exists() else start_from
     history, best = _resume(source, task, step) if source else (History(), {})
     next_checkpoint = 0.0
+    if log:
+        log(history.curves)
     while not history.is_over(schedule):
         started = time.monotonic()
         figures, batches = _train_epoch(task, step, schedule, history, progress)
@@ -74,6 +78,8 @@ def fit(
         figures = parallel.broadcast(figures)
         if history.add(figures | {"seconds": time.monotonic() - started}):
             best = {name: tensor.clone() for name, tensor in task.model.state_dict().items()}
+        if log:
+            log(history.curves)
         due = (now := time.monotonic()) >= next_checkpoint or history.is_over(schedule)
         if checkpoint and due and parallel.is_main():
             _save(checkpoint, task, step, history, best)

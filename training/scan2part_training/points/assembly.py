@@ -14,8 +14,8 @@ from scan2part_training.engines.choice import choose_device
 from scan2part_training.engines.point_operators import open_operators
 from scan2part_training.experiment.fitting import fit_run
 from scan2part_training.experiment.run import Run
+from scan2part_training.experiment.weights import load_initial_weights, load_weights
 from scan2part_training.loop import parallel
-from scan2part_training.loop.checkpoint import load_tensors
 from scan2part_training.metrics.instance import InstanceEvaluator
 from scan2part_training.networks.iam import Network
 from scan2part_training.networks.pointnet import SHAPES
@@ -35,7 +35,7 @@ def load_model(run: Run[PointModel]) -> Model:
 
 def load_predictor(run: Run[PointModel]) -> BlockPredictor:
     network = _new_network(run.record)
-    network.load_state_dict(load_tensors(run.weights)[0])
+    load_weights(network, run)
     return _predictor(run.record, network.eval())
 
 
@@ -56,6 +56,7 @@ def train_model(home: Home, run: Run[PointModel], progress: Progress) -> Run[Poi
     torch.manual_seed(settings.seed)
     model = model.model_copy(update={"mean_sizes": _mean_sizes(rooms, len(model.names))})
     predict = _as_function(_predictor(model, network := _new_network(model)), settings)
+    load_initial_weights(network, run, {"classify.3.weight": level, "classify.3.bias": level})
 
     def validate() -> dict[str, float]:
         pairs = ((sample, predict(sample)) for sample in val)

@@ -24,7 +24,7 @@ from scan2part_training.points.record import PointModel, PointScores
 from scan2part_training.points.scoring import Pairs, evaluate_clouds
 from scan2part_training.protocols.origin import HEADING
 from scan2part_training.scoring.folder import PredictionWriter, tests_on_rescans
-from scan2part_training.scoring.leakage import TrainingData, rooms_of, scan_rooms
+from scan2part_training.scoring.leakage import TrainingData, scan_rooms
 
 
 def evaluate(home: Home, run: Run[PointModel], predict: Model, request: Request) -> PointScores:
@@ -34,9 +34,7 @@ def evaluate(home: Home, run: Run[PointModel], predict: Model, request: Request)
     items = _items_to_score(model, points, request.split)
     dataset = open_dataset(home, data.id_of(points)) if experiment.uses_versions else None
     rooms = scan_rooms(items, dataset)
-    seen = model.training_data(run.name).model_copy(  # a point model's record lists scans
-        update={"train_rooms": rooms_of(model.train_rooms, dataset), "val_rooms": rooms_of(model.val_rooms, dataset)}
-    )
+    seen = model.training_data(run.name, dataset)
     rescans = dataset is not None and tests_on_rescans(dataset)
     seen.refuse_leak(data.id_of(points), request.split, rooms, rescans_allowed=rescans)
     write = _writer(home, model, points, request, seen)

@@ -30,8 +30,7 @@ def label_vertices(record: PointModel, model: Model, scan: Scan) -> Prediction:
 def _points(scan: Scan, settings: PointExperiment) -> np.ndarray | None:
     """What the model is to see, in the scan's frame; None for the vertices themselves."""
     if settings.data == "scan2part":
-        sample, positions = as_sample(scan, settings.size_cm, colour=False)
-        return (sample.coords + 0.5 - positions[0]) * settings.size_cm / 100 + scan.mesh.vertices[0]
+        return (as_sample(scan, settings.size_cm, colour=False)[0].coords + 0.5) * settings.size_cm / 100
     if settings.data == "partnet" and not scan.is_cloud:
         return Surface(scan.mesh).sample(settings.test_points or settings.points)[0]
     return None

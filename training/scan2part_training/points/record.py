@@ -1,11 +1,13 @@
 """The record and the scores of a model of points."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 from scan2part_core.base.errors import some
+from scan2part_core.dataset.version import Dataset
 from scan2part_training.experiment.record import ModelRecord
 from scan2part_training.metrics.scores import Scores, Table
 from scan2part_training.points.recipes import PointExperiment
+from scan2part_training.scoring.leakage import rooms_of
 
 
 class PointModel(ModelRecord):
@@ -22,6 +24,9 @@ class PointModel(ModelRecord):
     @property
     def names(self) -> list[str]:
         return self.classes[self.experiment.predicted_level]
+
+    def rooms_of(self, listed: list[str], dataset: Dataset | None) -> list[str]:
+        return rooms_of(listed, dataset)
 
 
 class PointScores(Scores):
@@ -41,6 +46,8 @@ class PointScores(Scores):
     recipe: dict[str, Any]
     counts: list[list[float]]
     """Of S3DIS: sums that add up over folds."""
+
+    main_keys: ClassVar[set[str]] = {"miou", "means", "over_defined"}
 
     def summary(self) -> Table:
         """Where a mean is undefined because one class is, the mean of the others stands beside it."""

@@ -2,6 +2,7 @@
 
 import secrets
 import shutil
+from contextlib import closing
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from itertools import takewhile
@@ -12,10 +13,11 @@ from scan2part_core.base.output import write_whole
 from scan2part_core.base.progress import Notify, Progress, silent, to_stderr
 from scan2part_core.config.home import Home
 from scan2part_training.catalog import PRESETS, find_experiment
-from scan2part_training.experiment.record import ModelRecord
+from scan2part_training.experiment.curves import CurveWriter
+from scan2part_training.experiment.record import Init, ModelRecord
 from scan2part_training.experiment.run import WEIGHTS, Run
 from scan2part_training.experiment.settings import BaseExperiment
-from scan2part_training.runs.loading import require_torch
+from scan2part_training.runs.loading import require_torch, with_network
 from scan2part_training.runs.storage import (
     RUN_DIGITS,
     HomeLike,
@@ -25,7 +27,7 @@ from scan2part_training.runs.storage import (
     locked,
     run_time,
 )
-from scan2part_training.runs.sync import resolve_version
+from scan2part_training.runs.sync import network_digest, resolve_version, weights_id
 
 
 def train(
@@ -40,17 +42,18 @@ def train(
     """Make the experiment's newest finished run one with the saved settings, using earlier runs' work where it can.
 
     The version is `version`; else that of the interrupted run; else the experiment's `dataset`; else the latest.
-    `force` trains a new run from the start.
+    `force` trains a new run from the start. With `seeds`, each seed gets a run, and the result is the newest.
     """
-    require_torch()
+    require_torch("tensorboardX")
     from scan2part_training.loop import parallel
 
     home = Home.at(home)
     experiment = find_experiment(home, name)
     family = PRESETS[experiment.preset]
-    if not parallel.is_main():  # the main process holds the lock, chooses the run and writes
-        run = parallel.broadcast(None)
-        return (family.train(home, run, progress) if run else find_run(home, name)).record
+    if not parallel.is_main():  # the main process holds the lock, chooses the runs and writes
+        while run := parallel.broadcast(None):
+            family.train(home, with_network(home, run), progress)
+        return find_run(home, name).record
 
     with locked(home, name):
         _remove_leftovers(home, name)
@@ -60,23 +63,37 @@ def train(
         plan = family.plan(home, experiment, version, progress)
         if not home.hold(plan.dataset):
             notify(f"The store is read-only here. Ask its owner to tag {plan.dataset}, or their `gc` may remove it.")
-        run = _choose_run(home, name, plan.model_copy(update={"training_revision": family.revision}), earlier, notify)
-        parallel.broadcast(None if run.is_finished else run)
-        if run.is_finished:
-            return run.record
+        code = {"training_revision": family.revision, "network_digest": network_digest(home, experiment)}
+        plan = plan.model_copy(update=code)
+        if experiment.follows:
+            plan = plan.model_copy(update={"init": _describe_init(_find_init(home, name, plan))})
+
+        runs = []
         try:
-            run = family.train(home, run, progress).updated(finished=_next_time(home, name))
-            run.save()
+            for settings in experiment.per_seed():
+                run = _choose_run(home, name, plan.model_copy(update={"experiment": settings}), earlier, notify)
+                if not run.is_finished:
+                    if experiment.seeds:
+                        notify(f"Training seed {settings.seed} as {run}.")
+                    parallel.broadcast(run)
+                    run = family.train(home, with_network(home, run), progress).updated(finished=_next_time(home, name))
+                    run.save()
+                runs.append(run)
         finally:
             _remove_leftovers(home, name)
-        return run.record
+        newest = find_run(home, name)
+        if newest.record.run not in (run.record.run for run in runs):
+            newest = _reuse(home, runs[-1], notify)
+        parallel.broadcast(None)
+        return newest.record
 
 
 def _interrupted_version(home: Home, experiment: BaseExperiment, earlier: list[Run], notify: Notify) -> str | None:
     """That of a run which these settings can resume, unless another run has finished since."""
     for run in takewhile(lambda run: not run.is_finished, earlier):
         used = run.record.experiment
-        if run.checkpoint.exists() and experiment.can_continue(used) and experiment.dataset == used.dataset:
+        can_continue = any(settings.can_continue(used) for settings in experiment.per_seed())
+        if run.checkpoint.exists() and can_continue and experiment.dataset == used.dataset:
             version = run.record.dataset
             if (current := resolve_version(home, experiment, experiment.dataset or None)) != version:
                 newer = f"which is older than {current}" if current else "even if the sources have changed since"
@@ -87,12 +104,11 @@ def _interrupted_version(home: Home, experiment: BaseExperiment, earlier: list[R
 
 def _choose_run(home: Home, name: str, plan: ModelRecord, earlier: list[Run], notify: Notify) -> Run:
     """A finished run that fulfils the plan, or a recorded run that is still to be trained."""
-    newest = next((run for run in earlier if run.is_finished), None)
     for run in earlier:
         if run.record.id != plan.id:
             continue
         if run.is_finished and _has_intact_weights(run, notify):
-            return run if run is newest else _reuse(home, run, notify)
+            return run
         if not run.is_finished and run.record.format == plan.format and run.checkpoint.exists():
             notify(f"Resuming {run}.")
             return run.updated(experiment=plan.experiment)
@@ -100,16 +116,39 @@ def _choose_run(home: Home, name: str, plan: ModelRecord, earlier: list[Run], no
     run = _new_run(home, name, plan)
     if parent := next((run for run in earlier if _can_continue(plan, run)), None):
         notify(f"{run} continues from the checkpoint of {parent}. To train from the start, use --force.")
-        run = replace(run.updated(parent=parent.record.run), start_from=parent.checkpoint)
+        run = replace(run.updated(parent=parent.record.run, init=parent.record.init), start_from=parent.checkpoint)
+    elif plan.experiment.init:
+        parent = _find_init(home, name, plan)
+        parent.check_weights()
+        notify(f"{run} starts from the weights of {parent}.")
+        run = replace(run.updated(parent=str(parent), init=_describe_init(parent)), init=parent)
     run.save()  # from now on `gc` keeps its version
     return run
+
+
+def _find_init(home: Home, name: str, plan: ModelRecord) -> Run:
+    """The run that `init` names. Once the plan has chosen one, it stays that one."""
+    try:
+        parent = find_run(home, plan.init.run if plan.init else plan.experiment.init)
+    except InputError as fault:
+        cause = f"experiments.{name}.init is {plan.experiment.init!r}, which names no finished run in {home.models}"
+        raise InputError(home.settings_file, cause, fault.fix) from None
+    ours, theirs = (f"{one.experiment.recipe['network']} on {one.family}" for one in (plan, parent.record))
+    if not parent.is_finished or ours != theirs:
+        why = f"its network is {theirs}, not {ours}" if parent.is_finished else "its training has not ended"
+        cause = f"experiments.{name}.init names {parent}, but {why}"
+        raise InputError(home.settings_file, cause, "name a finished run with the same `network`")
+    return parent
+
+
+def _describe_init(parent: Run) -> Init:
+    return Init(run=str(parent), weights_digest=weights_id(parent), seen=parent.record.training_data(parent.name))
 
 
 def _can_continue(plan: ModelRecord, parent: Run) -> bool:
     """A finished run is continued only for more epochs, and with other batches only if it did not stop early."""
     record, settings = parent.record, plan.experiment
-    same_origin = (record.dataset, record.training_revision) == (plan.dataset, plan.training_revision)
-    if not (same_origin and settings.can_continue(record.experiment) and parent.checkpoint.exists()):
+    if not (record.origin == plan.origin and settings.can_continue(record.experiment) and parent.checkpoint.exists()):
         return False
     if not parent.is_finished:
         return True
@@ -133,6 +172,8 @@ def _reuse(home: Home, source: Run, notify: Notify) -> Run:
     run = run.updated(format=2, parent=source.record.run, finished=run.record.started, weights=WEIGHTS)
     write_whole(run.weights, weights := source.weights.read_bytes(), durable=True)
     run = run.updated(weights_digest=digest_bytes(weights))
+    with closing(CurveWriter(run)) as writer:
+        writer.write(run.record.curves)
     run.save()
     notify(f"{source} has these settings and this version. {run} is a copy of its model, so nothing is trained.")
     return run

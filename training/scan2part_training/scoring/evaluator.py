@@ -1,6 +1,7 @@
 """Every score of the benchmark, gathered scan by scan. `evaluate` and `score` share this."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -52,6 +53,8 @@ class BenchmarkScores(Scores):
     levels: dict[str, LevelScores]
     instances: dict[str, InstanceScores]
     authors: AuthorsScores
+
+    main_keys: ClassVar[set[str]] = {"miou", "mean_miou", "balanced_accuracy", "object_iou", "agreement", "ap50"}
 
     def summary(self) -> Table:
         columns = {

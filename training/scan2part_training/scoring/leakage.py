@@ -29,6 +29,15 @@ class TrainingData(BaseModel, frozen=True):
     val_rooms: list[str]
     scans: list[str]
     """The scans of both."""
+    has_other_versions: bool = False
+    """Whether it was fine-tuned from a model of another version, whose splits may differ."""
+
+    def with_inherited(self, parent: "TrainingData") -> "TrainingData":
+        """A fine-tuned model has also seen what its parent saw."""
+        keys = ("train_rooms", "val_rooms", "scans")
+        joined = {key: sorted({*getattr(self, key), *getattr(parent, key)}) for key in keys}
+        others = parent.has_other_versions or parent.dataset != self.dataset
+        return self.model_copy(update=joined | {"has_other_versions": others})
 
     def refuse_leak(self, version: str, split: str, scans: Mapping[str, str], *, rescans_allowed: bool = False) -> None:
         """Another version's test split must be new to the model, and its val split must hold no training room.
@@ -36,7 +45,8 @@ class TrainingData(BaseModel, frozen=True):
         `scans` gives each scan's room, which a user may have renamed since.
         The authors' split tests on rescans of training rooms. With `rescans_allowed`, only the same scans count.
         """
-        if version == self.dataset or split == "train" or (rescans_allowed and split == "val"):
+        is_own = version == self.dataset and not self.has_other_versions
+        if is_own or split == "train" or (rescans_allowed and split == "val"):
             return
         if rescans_allowed:
             kind, seen = "scans", set(scans) & set(self.scans)
@@ -47,9 +57,12 @@ class TrainingData(BaseModel, frozen=True):
                 seen |= {scans[scan] for scan in self.scans if scan in scans}
         if seen:
             use = "trained or validated" if split == "test" else "trained"
+            model, fix = "the model", f"Score it on its own version, {self.dataset}, or train again."
+            if self.has_other_versions:
+                model, fix = "the model, or the one in its `init`,", "Fine-tune on a version with the same test rooms."
             raise Scan2PartError(
-                f"The {split} split of version {version} holds {kind} that the model was {use} on: "
-                f"{some(sorted(seen))}. Score it on its own version, {self.dataset}, or train again."
+                f"The {split} split of version {version} holds {kind} that {model} was {use} on: "
+                f"{some(sorted(seen))}. {fix}"
             )
 
     def shared_rooms(self, scans: Mapping[str, str], notify: Notify) -> list[str]:

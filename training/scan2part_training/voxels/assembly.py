@@ -18,10 +18,11 @@ from scan2part_training.data.statistics import Statistics
 from scan2part_training.engines import Engine, open_engine
 from scan2part_training.experiment.fitting import fit_run
 from scan2part_training.experiment.run import Run
+from scan2part_training.experiment.weights import load_initial_weights, load_weights
 from scan2part_training.loop import Schedule, parallel
-from scan2part_training.loop.checkpoint import load_tensors
 from scan2part_training.metrics.instance import InstanceEvaluator, min_instance_voxels
 from scan2part_training.networks import network_class
+from scan2part_training.networks.adapter import OwnBackbone
 from scan2part_training.networks.backbone import Backbone
 from scan2part_training.voxels.recipes import Experiment
 from scan2part_training.voxels.record import TrainedModel
@@ -34,8 +35,8 @@ Part = TypeVar("Part", Method, Batching)
 
 def load_model(run: Run[TrainedModel]) -> Model:
     """A finished model, as a function of one scan."""
-    segmenter, engine = new_segmenter(run.record), _engine(run.record.experiment)
-    segmenter.load_state_dict(load_tensors(run.weights)[0])
+    segmenter, engine = new_segmenter(run.record, run.network), _engine(run.record.experiment)
+    load_weights(segmenter, run)
     return _as_function(segmenter.to(engine.device).eval(), engine)
 
 
@@ -46,15 +47,18 @@ def _as_function(segmenter: Segmenter, engine: Engine) -> Model:
 def train_model(run: Run[TrainedModel], train_set: ScanSet, val_set: ScanSet, progress: Progress) -> Run[TrainedModel]:
     """Train to the end, write the weights, and complete the record."""
     model, settings = run.record, run.record.experiment
+    torch.manual_seed(settings.seed)
+    segmenter = new_segmenter(model, run.network)
+    classifiers = {f"classifier.heads.{column(level)}.weight": level for level in model.classes}
+    load_initial_weights(segmenter, run, classifiers, optional=("classifier.", "instance_heads."))
     engine, samples = _engine(settings), _TrainingScans(train_set, settings.merge_parts)
     train = SampleCache(read_ahead(samples, "Reading training scans", progress), settings.cache_gb * 2**30, run.path)
     statistics = Statistics(read_ahead(train, "Counting classes", progress), model.tree.sizes)
     _check_learnable(statistics, model)
     val = SampleCache(read_ahead(val_set, "Reading validation scans", progress), train.free_bytes, run.path)
 
-    torch.manual_seed(settings.seed)
     batching = _part(Batching, settings.model_copy(update={"batch_voxels": settings.voxels_per_batch}))
-    task = Segmentation(new_segmenter(model), engine, train, statistics, val, batching)
+    task = Segmentation(segmenter, engine, train, statistics, val, batching)
     schedule = Schedule(
         epochs=settings.epochs,
         learning_rate=settings.learning_rate,
@@ -104,17 +108,21 @@ def read_ahead(scans: ScanSet | SampleCache | _TrainingScans, label: str, progre
         progress(label, done, len(scans))
 
 
-def new_segmenter(model: TrainedModel) -> Segmenter:
-    return Segmenter(_backbone(model.experiment), model.tree, _part(Method, model.experiment))
+def new_segmenter(model: TrainedModel, own_network: Any = None) -> Segmenter:
+    return Segmenter(_backbone(model.experiment, own_network), model.tree, _part(Method, model.experiment))
 
 
-def _backbone(settings: Experiment) -> Backbone:
+def _backbone(settings: Experiment, own_network: Any) -> Backbone:
+    in_channels = 4 if settings.colour else 1
+    if settings.own_network:
+        return OwnBackbone(own_network(in_channels))
     network: Any = network_class(settings.network)
-    return network(4 if settings.colour else 1, **{key: getattr(settings, key) for key in network.settings})
+    return network(in_channels, **{key: getattr(settings, key) for key in network.settings})
 
 
 def _engine(settings: Experiment) -> Engine:
-    return open_engine(settings.engine if network_class(settings.network).sparse else "torch", settings.device)
+    is_sparse = not settings.own_network and network_class(settings.network).sparse
+    return open_engine(settings.engine if is_sparse else "torch", settings.device)
 
 
 def _part(kind: type[Part], settings: Experiment) -> Part:

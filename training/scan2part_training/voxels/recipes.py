@@ -3,16 +3,16 @@
 import math
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
+from scan2part_core.base.ids import folded
 from scan2part_core.config.section import AnyCase, Whole
 from scan2part_core.labels.labelled import View
 from scan2part_training.data.levels import LEVELS
 from scan2part_training.data.sample import Subject
-from scan2part_training.experiment.settings import BaseExperiment
+from scan2part_training.experiment.settings import BaseExperiment, FromList
 from scan2part_training.networks import NETWORKS
-
-FromList = BeforeValidator(lambda value: tuple(value) if isinstance(value, list) else value)
+from scan2part_training.networks.own import REFERENCE
 
 
 class Experiment(BaseExperiment):
@@ -21,7 +21,7 @@ class Experiment(BaseExperiment):
     size_cm: Whole = Field(default=5, ge=1)
     view: Annotated[View, AnyCase] = "objects"
     colour: bool = False
-    network: Annotated[str, AnyCase] = "res16unet34c"
+    network: str = "res16unet34c"
 
     loss_weights: Annotated[tuple[Annotated[float, Field(ge=0)], ...], FromList] = (0.7, 0.2, 0.1)
     hierarchy: Annotated[Literal["flat", "top-down", "bottom-up", "tree"], AnyCase] = "flat"
@@ -51,10 +51,14 @@ class Experiment(BaseExperiment):
 
     @field_validator("network")
     @classmethod
-    def _is_registered(cls, network: str) -> str:
-        if network not in NETWORKS:
-            raise ValueError(f"it should be one of {', '.join(NETWORKS)}")
-        return network
+    def _names_a_network(cls, network: str) -> str:
+        if REFERENCE.fullmatch(network.strip()):
+            if network.partition(":")[0].endswith(".py"):
+                raise ValueError("it should name a module, without .py")
+            return network.strip()
+        if folded(network) not in NETWORKS:
+            raise ValueError(f'it should be one of {", ".join(NETWORKS)}, or your own as "module:Class"')
+        return folded(network)
 
     @field_validator("loss_weights")
     @classmethod
@@ -83,6 +87,10 @@ class Experiment(BaseExperiment):
         if self.voxels_per_batch < earlier.voxels_per_batch:
             batch_keys.add("gradient_accumulation_steps")
         return super().can_continue(earlier.model_copy(update=self.model_dump(include=batch_keys)))
+
+    @property
+    def own_network(self) -> str:
+        return self.network if ":" in self.network else ""
 
     @property
     def subject(self) -> Subject:
