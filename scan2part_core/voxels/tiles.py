@@ -17,7 +17,7 @@ SIDE = 16
 CELLS = SIDE**3
 _BIAS = 1 << 15  # makes a tile's coordinates positive
 _FACE_BITS = 27
-_TILES_AT_ONCE = 512
+_TILES_AT_ONCE = 64
 
 Index = tuple[int, int, int]
 
