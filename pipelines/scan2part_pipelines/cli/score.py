@@ -45,8 +45,8 @@ def score(protocol: str, predictions: Path, truths: Path, classes: int | None, a
             scores = score_folder(predictions, truths, **chosen, progress=progress)
         if as_json:
             return echo_json(scores.model_dump(mode="json"))
-        rows = "by vertex" if scores.vertices else f"at {scores.size_cm} cm"
-        click.echo(f"The {scores.split} split of version {scores.dataset}, {rows}, in the {scores.view} view:")
+        unit = "by vertex" if scores.vertices else f"at {scores.size_cm} cm"
+        click.echo(f"The {scores.split} split of version {scores.dataset}, {unit}, in the {scores.view} view:")
         return echo_scores(scores.summary())
 
     from scan2part_training.protocols.folders import score_folders
