@@ -48,7 +48,6 @@ class PlacedModel:
     category: str
     scan_from_partnet: np.ndarray
     instance: int = -1  # the scan's instance that it stands for, if that is known
-    fixed: bool = False  # must its pose be kept?
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,7 +85,7 @@ def transfer_parts(
         own_reach_m = reach_m * (_INSTANCE_REACH if instance_of(own) >= 0 else _CLASS_REACH)
         rivals = [other.shape for other, theirs in zip(candidates, matched, strict=True) if theirs == own]
         probes = _own_points(points, rows[region[rows] == own], candidate.shape, rivals, own_reach_m)
-        fit = (fit_pose if steps.fit and not model.fixed else measure_fit)(candidate.shape, probes)
+        fit = (fit_pose if steps.fit else measure_fit)(candidate.shape, probes)
         pose = fit.shape.scan_from_shape if fit.refined else model.scan_from_partnet
         fits.append(ObjectFit(pose, instance_of(own), fit.misfit_m, fit.confidence))
 

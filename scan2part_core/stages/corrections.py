@@ -85,5 +85,4 @@ def _apply(context: Context, catalog: Catalog, shapes: Shapes, outcome: Outcome,
         one.key, placed.shape.name, correction.model_dump(exclude={"scene", "reason"}, exclude_defaults=True)
     )
     one = one._replace(key=key, placement=replace(placement, scan_from_object=move @ placement.scan_from_object))
-    fixed = placed.fixed or not np.allclose(move, np.eye(4))  # the fit must not undo the user's move
-    return one, placed._replace(shape=shape, scan_from_partnet=move @ pose, fixed=fixed)
+    return one, placed._replace(shape=shape, scan_from_partnet=move @ pose)

@@ -26,7 +26,7 @@ from scan2part_core.store.artifacts import Record, Store
 from scan2part_core.store.clouds import Parsed, put_clouds
 from scan2part_core.store.versions import Versions
 
-REVISION = 1
+REVISION = 2
 OWN = "scan2part"
 """The `data` of a version's own voxels."""
 

@@ -34,7 +34,6 @@ class PlacedShape(NamedTuple):
     object: int
     shape: Record
     scan_from_partnet: np.ndarray
-    fixed: bool = False  # is this pose a user's correction, which the fit must keep?
     instance: int = -1  # the scan's instance that it stands for, if that is known
 
 
@@ -116,7 +115,7 @@ def placed_models(store: Store, shapes: list[PlacedShape]) -> "list[PlacedModel]
     records = {one.shape.name: one.shape for one in shapes}
     samples = {name: read_samples(store, record) for name, record in records.items()}
     return [
-        PlacedModel(samples[one.shape.name], _category(one.shape), one.scan_from_partnet, one.instance, one.fixed)
+        PlacedModel(samples[one.shape.name], _category(one.shape), one.scan_from_partnet, one.instance)
         for one in shapes
     ]
 
