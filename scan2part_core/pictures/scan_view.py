@@ -10,6 +10,8 @@ import numpy as np
 from scan2part_core.base.errors import Scan2PartError
 from scan2part_core.dataset.version import Dataset
 from scan2part_core.geometry.mesh import Mesh
+from scan2part_core.geometry.transforms import apply
+from scan2part_core.labels.corrections import box_of
 from scan2part_core.labels.taxonomy import BENCHMARK_LEVELS
 from scan2part_core.pictures.layers import Predictions, label_layers, prediction_layers
 from scan2part_core.pictures.objects import corrections, describe, worst_first
@@ -30,7 +32,8 @@ class ScanView:
     def __init__(self, dataset: Dataset, scene: str, size_cm: int, only: Collection[int] | None = None) -> None:
         self.dataset, self.scene, self.size_cm = dataset, scene, size_cm
         self._mesh, self._face_part = dataset.cad_mesh(scene)
-        self._part_object = dataset.parts.object[dataset.parts.scene == scene].to_numpy()
+        self._parts = dataset.parts[dataset.parts.scene == scene]
+        self._part_object = self._parts.object.to_numpy()
         self.objects = dataset.objects[dataset.objects.scene == scene]
         if only is not None:
             self.objects = self.objects[self.objects.object.isin(only)]
@@ -49,14 +52,21 @@ class ScanView:
     def box(self, number: int, margin_m: float = 0) -> np.ndarray | None:
         """[2, 3]: the low and high corners of an object's model. Without a model: round its position, if it has one."""
         margins_m = np.array([[-1], [1]]) * margin_m
-        if len(faces := self.model(number).faces):
-            vertices = self._mesh.vertices[faces.min() : faces.max() + 1]
-            return np.array([vertices.min(axis=0), vertices.max(axis=0)]) + margins_m
+        if number in self._part_object:
+            return box_of(self._vertices(number)) + margins_m
         poses = self.objects.loc[self.objects.object == number, ["scan_from_partnet", "scan_from_shapenet"]]
         for pose in poses.to_numpy().ravel():
             if isinstance(pose, np.ndarray):
                 return pose.reshape(4, 4)[:3, 3] + margins_m + [[-_UNKNOWN_EXTENT_M], [_UNKNOWN_EXTENT_M]]
         return None
+
+    def given_pose(self, number: int) -> tuple[np.ndarray, np.ndarray]:
+        """Where a correction starts: `given_from_fitted` [4, 4] for an object's model, and its centre as given."""
+        scan_from_partnet = self._parts.scan_from_partnet[self._part_object == number].iloc[0].reshape(4, 4)
+        [fitted] = self.objects.scan_from_partnet[self.objects.object == number]
+        partnet_from_fitted = np.linalg.inv(fitted.reshape(4, 4))
+        centre = box_of(apply(partnet_from_fitted, self._vertices(number))).mean(axis=0)
+        return scan_from_partnet @ partnet_from_fitted, apply(scan_from_partnet, centre)
 
     def around(self, number: int) -> np.ndarray:
         """bool [N]: the points in and near an object; all of them, if its place is unknown."""
@@ -90,6 +100,10 @@ class ScanView:
         objects = Objects(listed, self._overlay(), self.voxels.part[self.rows], self._part_object.tolist(), selected)
         return packed_scene(self.scene, self.points, layers, objects=objects, notes=notes, first=first)
 
+    def _vertices(self, number: int) -> np.ndarray:
+        faces = self.model(number).faces
+        return self._mesh.vertices[faces.min() : faces.max() + 1]
+
     def _excerpt(self) -> Box | None:
         """Round all the objects, unless the place of one is unknown."""
         boxes = [box for number in self.objects.object if (box := self.box(number, _EXCERPT_MARGIN_M)) is not None]
@@ -101,7 +115,9 @@ class ScanView:
 
     def _listed(self, row: Any) -> dict[str, Any]:
         box = self.box(row.object)
+        given = self.given_pose(row.object) if row.object in self._part_object else ()
         return describe(row) | {
+            "given": [array.tolist() for array in given],
             "box": None if box is None else box.tolist(),
             "azimuth": best_azimuth(self.points.take(self.around(row.object))),
             "corrections": [one for one in self._corrections if one["object"] == row.object],

@@ -36,7 +36,7 @@ class Layer:
 class Objects:
     """The objects that stand among the points."""
 
-    listed: Sequence[dict[str, Any]]  # each as `objects.describe` gives it, with its `corrections`, `box` and `azimuth`
+    listed: Sequence[dict[str, Any]]  # each as `objects.describe` gives it, with its corrections and place
     overlay: Overlay
     point_part: np.ndarray  # int [N], or -1
     part_object: Sequence[int]  # [P]: the number of each part's object

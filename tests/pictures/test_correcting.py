@@ -10,9 +10,10 @@ import tomlkit
 from click.testing import CliRunner
 
 from scan2part_core.base.errors import Scan2PartError
+from scan2part_core.geometry.transforms import apply
 from scan2part_core.pictures import card
 from scan2part_core.pictures.colours import class_colours, distance_scale
-from scan2part_core.pictures.scan_view import write_view
+from scan2part_core.pictures.scan_view import ScanView, write_view
 from scan2part_pipelines.cli import view as showing
 from tests import tiny
 from tests.pictures.pixels import pixels_of
@@ -57,7 +58,7 @@ def copied(page):
 def test_from_the_card_to_an_object_its_misfit_and_a_pan(page, tmp_path):
     home = tiny.make_home(tmp_path, [SCENE, OTHER])
     home.update("voxels", sizes_cm=[5])
-    askew = {"scene": OTHER, "object": 0, "reason": "more than the fit can undo", "rotate_deg": 45}
+    askew = {"scene": OTHER, "object": 0, "reason": "askew", "rotate_deg": 45}
     add_to_settings(home, tomlkit.dumps({"corrections": [askew]}))
     dataset = tiny.build(home)[1]
     [misfit_m] = dataset.objects.query("scene == @OTHER and object == 0").misfit_m
@@ -135,11 +136,27 @@ def test_a_copied_move_builds_the_pose_that_the_viewer_showed(page, tmp_path):
         return pixels_of(page, TRIED)
 
     # A rotation keeps the box's centre, so both pages have one camera but for its zoom.
-    tried = try_move(rotate=90, scale=1)
+    tried = try_move(rotate=90)
     add_to_settings(home, copied(page))
-    built = try_move(scale=1.0001)
+    built = try_move()
     assert np.corrcoef(tried.T)[0, 1] == pytest.approx(np.corrcoef(built.T)[0, 1], abs=0.03)
     assert np.mean(tried, axis=0) == pytest.approx(np.mean(built, axis=0), abs=12)
+
+
+def test_a_move_is_tried_from_the_pose_that_a_correction_starts_from(tmp_path):
+    home = tiny.make_home(tmp_path, [SCENE], [tiny.CHAIR])
+    home.update("voxels", sizes_cm=[5])
+    tiny.edit_annotations(
+        tmp_path / "sources", lambda scans: scans[0]["aligned_models"][0]["trs"].update(scale=[1.15] * 3)
+    )
+    fitted = tiny.build(home)[1]
+    given_from_fitted, centre_m = ScanView(fitted, SCENE, 5).given_pose(0)
+    assert np.linalg.det(given_from_fitted) > 1.2
+
+    add_to_settings(home, tomlkit.dumps({"corrections": [{"scene": SCENE, "object": 0, "reason": "-", "scale": 0.5}]}))
+    home.update("voxels", transfer="nearest")
+    given_m = apply(given_from_fitted, fitted.cad_mesh(SCENE)[0].vertices)
+    assert tiny.build(home)[1].cad_mesh(SCENE)[0].vertices == pytest.approx((given_m + centre_m) / 2, abs=1e-4)
 
 
 def test_objects_of_a_pruned_category_are_listed_and_clicking_one_selects_it(lifted, page, tmp_path):

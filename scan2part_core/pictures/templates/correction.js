@@ -26,12 +26,17 @@ function changeLines() {
   return lines[byId("change").value].filter(Boolean);
 }
 
-/** Column-major: scale and rotate about the box's centre, then shift. */
-function moveMatrix([low, high], { shift, degrees, factor }) {
-  const [x, y, z] = low.map((start, axis) => (start + high[axis]) / 2);
+/** Column-major: go back to the given pose, scale and rotate about its centre, then shift. */
+function moveMatrix([givenFromFitted, [x, y, z]], { shift, degrees, factor }) {
   const [cos, sin] = [Math.cos, Math.sin].map((of) => factor * of((degrees * Math.PI) / 180));
-  const offset = [x - cos * x + sin * y, y - sin * x - cos * y, z - factor * z].map((at, axis) => at + shift[axis]);
-  return [cos, sin, 0, 0, -sin, cos, 0, 0, 0, 0, factor, 0, ...offset, 1];
+  const movedFromGiven = [
+    [cos, -sin, 0, x - cos * x + sin * y + shift[0]],
+    [sin, cos, 0, y - sin * x - cos * y + shift[1]],
+    [0, 0, factor, z - factor * z + shift[2]],
+    [0, 0, 0, 1],
+  ];
+  const entry = (row, column) => row.reduce((sum, weight, at) => sum + weight * givenFromFitted[at][column], 0);
+  return [0, 1, 2, 3].flatMap((column) => movedFromGiven.map((row) => entry(row, column)));
 }
 
 function showCorrection() {
@@ -43,7 +48,7 @@ function showCorrection() {
   byId("toml").replaceChildren(["[[corrections]]", ...keys, ...lines, ""].join("\n"));
   byId("copy").disabled = !lines.length;
   byId("copy").replaceChildren("Copy for scan2part.toml");
-  chosen.move = change === "move" && lines.length && object.box ? moveMatrix(object.box, typedMove()) : undefined;
+  chosen.move = change === "move" ? moveMatrix(object.given, typedMove()) : undefined;
 }
 
 function startCorrection() {
