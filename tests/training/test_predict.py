@@ -9,6 +9,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import trimesh
+from PIL import Image
 from scipy.spatial.transform import Rotation
 
 from scan2part_core import open_dataset
@@ -264,3 +265,13 @@ def test_the_view_command_adds_a_models_layers(modelled, tmp_path):
 def test_an_output_of_another_format_is_refused(modelled, scan, tmp_path, name):
     assert ".ply" in run(modelled, "predict", "room", str(scan.file), "--out", str(tmp_path / name), status=1).stderr
     assert not (tmp_path / name).exists()
+
+
+def test_the_view_command_shows_the_prediction_for_a_file(modelled, predictor, room, tmp_path):
+    file = as_variant(room, "cloud with y up", tmp_path)[1]
+    command, [first, *_] = ["view", str(file), "--up", "+y", "--no-open"], predictor(file, up="+y").objects
+    assert "--model NAME" in run(modelled, *command, status=2).stderr
+    run(modelled, *command, "--model", "room", "--out", str(page := tmp_path / "page.html"))
+    assert json.dumps(f"{first.class_name} · 0 · {first.confidence:.0%}") in page.read_text("utf-8")
+    run(modelled, *command, "--model", "room", "--object", "0", "--level", "1", "--out", str(png := tmp_path / "a.png"))
+    assert Image.open(png).width > 2 * 720

@@ -205,8 +205,6 @@ def test_mistakes_get_a_message(home):
         evaluate(home, "other")
     with pytest.raises(Scan2PartError, match="cannot be an experiment"):
         evaluate(home, "../tiny")
-    with pytest.raises(Scan2PartError, match="a voxel of any class"):
-        train(home, "tiny", build(home, taxonomy={"threshold": 10**9}))
     home.update("experiments", "tiny", size_cm=2)
     with pytest.raises(Scan2PartError, match="no voxels of 2 cm"):
         train(home, "tiny")

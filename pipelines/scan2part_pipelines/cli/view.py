@@ -15,6 +15,7 @@ from scan2part_pipelines.cli.common import (
     showing_progress,
     version_option,
 )
+from scan2part_pipelines.cli.predict import unit_option, up_option
 
 if TYPE_CHECKING:
     from scan2part_core.config.home import Home
@@ -53,6 +54,8 @@ def report(out: Path | None, version: str | None, home: "Home", as_json: bool) -
 @_size_option
 @_out_option("The page to write, or a picture if it ends in .png.")
 @click.option("--model", metavar="NAME", help="Add this experiment's predictions and errors, at its size and version.")
+@up_option
+@unit_option
 @click.option("--no-open", is_flag=True, help="Only write the page.")
 @version_option
 @home_option
@@ -64,19 +67,49 @@ def view(
     size_cm: int | None,
     model: str | None,
     out: Path | None,
+    up: str | None,
+    unit_m: float | None,
     no_open: bool,
     version: str | None,
     home: "Home",
     as_json: bool,
 ) -> None:
-    """Show a scan and its labels in 3D in the browser, or draw them to a PNG file."""
-    from scan2part_core.dataset.version import open_dataset
-    from scan2part_core.pictures.figure import write_figure
-    from scan2part_core.pictures.scan_view import write_view
+    """Show a scan and its labels in 3D in the browser, or draw them to a PNG file.
+
+    SCAN is a scan's id in a version, or a scan's file for --model to label.
+    """
+    from scan2part_core.io.scan_formats import SUFFIXES
 
     suffix = out.suffix.lower() if out else ""
     if suffix not in ("", ".html", ".htm", ".png"):
         raise InputError(out, f"view cannot write {suffix}", "choose a name that ends in .html or .png")
+
+    if (file := Path(scan).expanduser()).suffix.lower() in SUFFIXES:
+        if not model or size_cm or version:
+            raise click.UsageError("A scan's file is shown with --model NAME, and without --size and --version.")
+        from scan2part_training.runs import Predictor
+        from scan2part_training.runs.prediction_view import write_prediction_view
+
+        predictor = Predictor(home, model)
+        path = out or home.path / "views" / f"{file.name}-{predictor.run}.html"
+        path = write_prediction_view(predictor(file, up=up, unit_m=unit_m), path, level, selected)
+        version = predictor.run.record.dataset
+    elif up or unit_m:
+        raise click.UsageError("--up and --unit-m are for a scan's file.")
+    else:
+        path, version = _view_version(home, version, scan, size_cm, model, out, level=level, selected=selected)
+    _echo_page(path, version, as_json)
+    if suffix != ".png" and not no_open:
+        click.launch(path.as_uri())
+
+
+def _view_version(
+    home: "Home", version: str | None, scan: str, size_cm: int | None, model: str | None, out: Path | None, **focus: Any
+) -> tuple[Path, str]:
+    """Write the page or picture of a version's scan. Returns its path, and the version's id."""
+    from scan2part_core.dataset.version import open_dataset
+    from scan2part_core.pictures.figure import write_figure
+    from scan2part_core.pictures.scan_view import write_view
 
     if model:
         from scan2part_training.runs.viewing import ViewedModel
@@ -89,13 +122,10 @@ def view(
     else:
         dataset, predictions = open_dataset(home, version), None
         size_cm = size_cm or min(dataset.sizes_cm)
-    name = "-".join(filter(None, [scan, f"{size_cm}cm", dataset.version, model]))
-    write = write_figure if suffix == ".png" else write_view
+    name = "-".join(filter(None, [scan, f"{size_cm}cm", dataset.version, model and Path(model).name]))
     path = out or home.path / "views" / f"{name}.html"
-    path = write(dataset, scan, size_cm, path, predictions, level=level, selected=selected)
-    _echo_page(path, dataset.version, as_json)
-    if write is write_view and not no_open:
-        click.launch(path.as_uri())
+    write = write_figure if path.suffix.lower() == ".png" else write_view
+    return write(dataset, scan, size_cm, path, predictions, **focus), dataset.version
 
 
 @click.command()
