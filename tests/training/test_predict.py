@@ -259,6 +259,8 @@ def test_the_viewer_marks_each_kind_of_error(modelled):
 def test_the_view_command_adds_a_models_layers(modelled, tmp_path):
     run(modelled, "view", SCENE, "--model", "room", "--no-open", "--out", str(page := tmp_path / "page.html"))
     assert all(f'"group": "{group}"' in page.read_text("utf-8") for group in ("Class", "Predicted", "Errors", "Found"))
+    run(modelled, "view", SCENE, "--model", "room", "--out", str(picture := tmp_path / "room.png"))
+    assert Image.open(picture).width // 720 == 3
 
 
 @pytest.mark.parametrize("name", ["a.png", "a"])
