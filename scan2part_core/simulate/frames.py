@@ -8,11 +8,12 @@ from scipy import ndimage
 
 from scan2part_core.geometry.transforms import affine
 from scan2part_core.simulate.rays import Tracer
-from scan2part_core.simulate.room import Room
+from scan2part_core.simulate.room import CEILING, FLOOR, WALL, Room
 from scan2part_core.simulate.solids import rotation
 
 _RANGE_M = (0.4, 3.6)
 _EDGE_STEP = 0.05  # a jump in depth, as a share of the depth, beside which the sensor reads nothing
+_STANDPOINTS, _ELBOW_ROOM_M = 400, 0.15
 _PATTERN_SIDE, _SHADOW_CELL_M = 64, 0.05
 
 
@@ -112,33 +113,38 @@ def _walk(room: Room, rng: np.random.Generator) -> list[np.ndarray]:
     """`room_from_camera` along a loop round the room: a sweep of walls and floor, and a few looks at each thing."""
     size = np.array(room.size_m[:2])
     radii = np.maximum(size / 2 - rng.uniform(0.85, 1.3), 0.25)
-    height, highest = rng.uniform(1.3, 1.6), rng.uniform(-0.45, -0.05)
+    height, highest = rng.uniform(1.3, 1.6), rng.uniform(-0.3, 0.2)
+    places = np.column_stack(
+        [rng.uniform(0.25, size - 0.25, (_STANDPOINTS, 2)), rng.normal(height, 0.08, _STANDPOINTS)]
+    )
+    places = places[~np.any([item.encloses(places, _ELBOW_ROOM_M) for item in room.items], axis=0)]
 
-    def eye_at(angle: float) -> np.ndarray:
-        return np.array([*(size / 2 + radii * [np.cos(angle), np.sin(angle)]), height + 0.08 * np.sin(3 * angle)])
-
-    looks: list[tuple[float, float, float]] = []  # the place on the loop, the heading and the pitch
+    looks: list[tuple[np.ndarray, float, float]] = []  # the eye, the heading and the pitch
     for n, angle in enumerate(np.linspace(0, 2 * np.pi, int(3 * size.sum()) + 14, endpoint=False)):
-        aside, pitch = [(0.7, highest), (np.pi, -0.62), (-0.6, -0.72), (2.0, -0.5)][n % 4]
-        looks.append((angle, angle + aside + rng.normal(0, 0.25), pitch + rng.normal(0, 0.08)))
+        on_loop = size / 2 + radii * [np.cos(angle), np.sin(angle)]
+        eye = places[np.linalg.norm(places[:, :2] - on_loop, axis=1).argmin()]
+        aside, pitch = [(0.7, highest), (np.pi, -0.62), (-0.6, -0.72), (2.4, highest - 0.2)][n % 4]
+        looks.append((eye, angle + aside + rng.normal(0, 0.25), pitch + rng.normal(0, 0.08)))
     care = rng.integers(1, 4)
-    for item, _ in room.furniture:
-        for fraction in (0.55, 0.3, 0.7)[:care]:
-            target = np.array(item.position_m) + np.array([0, 0, fraction * item.shape.size_m[2]])
-            angles = rng.uniform(0, 2 * np.pi, 3)
-            angle = min(angles, key=lambda angle: abs(np.linalg.norm((target - eye_at(angle))[:2]) - 1.3))
-            x, y, z = target - eye_at(angle)
-            looks.append((angle, np.arctan2(y, x) + rng.normal(0, 0.1), np.arctan2(z, np.hypot(x, y))))
-    poses = []
-    for angle, heading, pitch in sorted(looks):
-        if not any(item.encloses(eye_at(angle)) for item, _ in room.furniture):
-            turn = rotation(2, heading - np.pi / 2) @ rotation(0, pitch - np.pi / 2) @ rotation(2, rng.normal(0, 0.06))
-            poses.append(affine(turn, eye_at(angle)))
-    return poses
+    for item in room.items:
+        if item.model or (item.nyu40 not in (WALL, FLOOR, CEILING) and item.shape.size_m.max() > 0.6):
+            for fraction in (0.55, 0.3, 0.7)[: care if item.shape.size_m.max() > 0.7 else 1]:
+                target = np.array(item.position_m) + np.array([0, 0, fraction * item.shape.size_m[2]])
+                eyes, best_m = rng.choice(places, 5), 1 + item.radius_m
+                eye = eyes[np.abs(np.linalg.norm((target - eyes)[:, :2], axis=1) - best_m).argmin()]
+                x, y, z = target - eye
+                looks.append((eye, np.arctan2(y, x) + rng.normal(0, 0.1), np.arctan2(z, np.hypot(x, y))))
+    looks.sort(key=lambda look: np.arctan2(*(look[0][:2] - size / 2)))
+    return [
+        affine(
+            rotation(2, heading - np.pi / 2) @ rotation(0, pitch - np.pi / 2) @ rotation(2, rng.normal(0, 0.06)), eye
+        )
+        for eye, heading, pitch in looks
+    ]
 
 
 def _drift(count: int, rng: np.random.Generator) -> list[np.ndarray]:
     """Tracking error, which wanders slowly along the walk: millimetres, and tenths of a degree."""
     wander = ndimage.gaussian_filter1d(rng.normal(size=(count, 5)), 2, axis=0)
-    wander *= rng.uniform(0.002, 0.007) / wander.std()
+    wander *= rng.uniform(0.002, 0.011) / wander.std()
     return [affine(rotation(0, pitch / 2) @ rotation(1, yaw / 2), shift) for pitch, yaw, *shift in wander]

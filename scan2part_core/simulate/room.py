@@ -52,10 +52,10 @@ class Item:
     def top_m(self) -> float:
         return self.position_m[2] + self.shape.size_m[2]
 
-    def encloses(self, point_room: np.ndarray) -> bool:
-        """Whether the point is inside its box."""
-        point = (point_room - self.position_m) @ self.room_from_model[:3, :3]
-        return bool((np.abs(point - [0, 0, self.shape.size_m[2] / 2]) < self.shape.size_m / 2).all())
+    def encloses(self, points_room: np.ndarray, margin_m: float) -> np.ndarray:
+        """bool [N]: whether each point is inside its box, or within the margin of it."""
+        points, (low, high) = (points_room - self.position_m) @ self.room_from_model[:3, :3], self.shape.whole.bounds
+        return np.all((points > low - margin_m) & (points < high + margin_m), axis=1)
 
 
 @dataclass(frozen=True)

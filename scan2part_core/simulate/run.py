@@ -18,6 +18,7 @@ from scan2part_core.simulate.folder import ANNOTATIONS, MARKER, claim, replacing
 from scan2part_core.simulate.inventory import Model, draw_inventory
 from scan2part_core.simulate.layout import furnish
 from scan2part_core.simulate.library import Library
+from scan2part_core.simulate.room_types import room_type
 from scan2part_core.simulate.writers.models import write_partnet, write_shapenet
 from scan2part_core.simulate.writers.partnet_points import ShapeFile, finish_shapes, write_shapes
 from scan2part_core.simulate.writers.s3dis import write_room
@@ -127,7 +128,7 @@ def _write_room(task: _RoomTask) -> _RoomResult:
     for scan in range(task.scans):
         scene = f"scene{_FIRST_ROOM + task.room}_{scan:02d}"
         room_rng, scan_rng = (np.random.default_rng([task.seed, task.room, stream]) for stream in (1, 2 + scan))
-        captured = capture(furnish(furniture, room_rng, scan_rng), scan_rng)
+        captured = capture(furnish(room_type(task.room), furniture, room_rng, scan_rng), scan_rng)
         write_scan(task.folder, scene, captured)
         records.append(annotate(scene, captured, scan_rng))
         placed |= {model.model_id: model for _, model in captured.room.furniture}

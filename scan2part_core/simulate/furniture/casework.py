@@ -12,29 +12,33 @@ BOARD_M = 0.02
 
 
 def bookcase(d: Design) -> list[Piece]:
-    return _cabinet(d, d.size(0.6, 1.5), d.size(0.26, 0.4), d.size(0.8, 2.05), ("shelves",) * 4 + ("split",))
+    return _cabinet(d, d.size(0.6, 1.9), d.size(0.26, 0.5), d.size(0.75, 2.15), ("shelves",) * 4 + ("split",))
 
 
 def cupboard(d: Design) -> list[Piece]:
-    return _cabinet(d, d.size(0.55, 1.3), d.size(0.4, 0.6), d.size(1.1, 2.05), ("door", "door", "split"))
+    return _cabinet(d, d.size(0.55, 1.8), d.size(0.38, 0.65), d.size(1.0, 2.2), ("door", "door", "split"))
 
 
 def dresser(d: Design) -> list[Piece]:
-    return _cabinet(d, d.size(0.4, 1.3), d.size(0.4, 0.55), d.size(0.5, 1.1), ("drawers", "drawers", "door", "shelves"))
+    return _cabinet(d, d.size(0.7, 1.6), d.size(0.4, 0.6), d.size(0.5, 1.2), ("drawers", "drawers", "door", "shelves"))
+
+
+def nightstand(d: Design) -> list[Piece]:
+    return _cabinet(d, d.size(0.42, 0.72), d.size(0.36, 0.52), d.size(0.48, 0.75), ("drawers", "door", "shelves"))
 
 
 def file_cabinet(d: Design) -> list[Piece]:
-    return _cabinet(d, d.size(0.38, 0.55), d.size(0.48, 0.66), d.size(0.6, 1.35), ("drawers",))
+    return _cabinet(d, d.size(0.38, 0.9), d.size(0.45, 0.66), d.size(0.6, 1.35), ("drawers",))
 
 
 def kitchen_unit(d: Design) -> list[Piece]:
-    width, depth, height = d.size(0.6, 1.9), d.size(0.55, 0.62), d.size(0.82, 0.9)
+    width, depth, height = d.size(0.5, 1.9), d.size(0.5, 0.64), d.size(0.78, 0.92)
     top = box(about(0, width + 0.03), about(0.02, depth + 0.04), (height, height + 0.035))
     return [*_cabinet(d, width, depth, height, ("door", "door", "drawers")), ("cabinet/countertop", top)]
 
 
 def wall_unit(d: Design) -> list[Piece]:
-    return _cabinet(d, d.size(0.6, 1.6), d.size(0.3, 0.36), d.size(0.5, 0.8), ("door",), base=False)
+    return _cabinet(d, d.size(0.6, 2.0), d.size(0.28, 0.42), d.size(0.5, 1.0), ("door",) * 5 + ("shelves",), base=False)
 
 
 def drawers(d: Design, x: Span, depth: float, z: Span, tag: str = "") -> Iterator[Piece]:
@@ -60,7 +64,7 @@ def _cabinet(
     clear = d.size(0.04, 0.11) if base else 0
     across, deep, tall = about(0, width - 2 * BOARD_M), about(0, depth), (clear, height)
     opening = (clear + BOARD_M, height - BOARD_M)
-    edges = np.linspace(*across, max(1, round(width / d.pick(0.45, 0.55, 0.8))) + 1)
+    edges = np.linspace(*across, max(1, round(width / d.detail(0.45, 0.55, 0.8))) + 1)
     frame = [
         ("top_panel", box(across, deep, (opening[1], height))),
         ("bottom_panel", box(across, deep, (clear, opening[0]))),
@@ -72,7 +76,7 @@ def _cabinet(
     pieces = under("cabinet_frame", frame)
     if base:
         pieces += under("cabinet_base", _base(d.branch(), width, depth, clear))
-    usual = d.pick(*fillings)
+    usual = d.detail(*fillings)
     for n, bay in enumerate(pairwise(edges)):
         pieces += _fill(d.branch(), d.pick(usual, usual, d.pick(*fillings)), bay, depth, opening, str(n))
     return under("cabinet", pieces)

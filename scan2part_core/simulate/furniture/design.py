@@ -54,7 +54,8 @@ class Design:
     """The choices that make one model.
 
     A second `Design` with the same seed and `lookalike=True` repeats them roughly: the same build, with other
-    proportions and now and then another detail. That is the CAD model which Scan2CAD would pair with the first.
+    proportions and now and then another `detail`, such as other legs, no arms, or doors in place of drawers. That is
+    the CAD model which Scan2CAD would pair with the first.
     """
 
     def __init__(self, seed: int, lookalike: bool = False) -> None:
@@ -80,6 +81,14 @@ class Design:
         """Like `pick`, but the lookalike may differ."""
         choice = self.pick(*options)
         return _choose(options, self._own) if self._lookalike and self._own.random() < _LOOKALIKE_SWAP else choice
+
+    def has_detail(self, probability: float) -> bool:
+        """Like `chance`, but the lookalike may differ."""
+        return self.detail(*(np.arange(20) < 20 * probability).tolist())
+
+    def rng(self) -> np.random.Generator:
+        """For folds and heaps."""
+        return np.random.default_rng(int(self.size(0, 1e9)))
 
 
 def under(parent: str, pieces: Iterable[Piece]) -> list[Piece]:

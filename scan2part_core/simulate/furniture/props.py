@@ -1,12 +1,24 @@
-"""What stands in real rooms and has no PartNet label: fixtures and clutter. Paths here only choose colours."""
+"""What stands in real rooms and has no PartNet label. Sizes and heights are the usual ones of ScanNet's objects."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from typing import Literal
 
-import numpy as np
+from scan2part_core.simulate.furniture import clutter, fixtures
+from scan2part_core.simulate.furniture.clutter import block, heap
+from scan2part_core.simulate.furniture.design import Design, Piece
+from scan2part_core.simulate.solids import Span
 
-from scan2part_core.simulate.furniture.design import SIDES, Design, Piece
-from scan2part_core.simulate.solids import Span, about, box, crumpled, cushion, lathe, slab, tube
+Spot = Literal["row", "free", "wall", "beside", "before", "open", "above", "hung", "seat", "loose", "top"]
+"""Where a thing goes, in the order of furnishing.
+
+row: along a wall, next to a neighbour if one is there. free: at a wall or in the open. wall: against a wall.
+beside, before, above: by a neighbour. open: away from the walls. hung: on a wall. seat: at a table.
+loose: anywhere on the floor. top: on furniture.
+"""
+
+KITCHEN_ROW = ("kitchen cabinet", "stove", "refrigerator", "dishwasher")
+BATHROOM_ROW = ("bathroom vanity", "toilet", "bathtub")
 
 
 @dataclass(frozen=True)
@@ -14,98 +26,63 @@ class Prop:
     label: str  # ScanNet's name for it
     nyu40: int
     build: Callable[[Design], Iterable[Piece]]
+    spot: Spot = "wall"
+    neighbours: tuple[str, ...] = ()  # the labels of what it goes next to
     lift_m: Span = (0, 0)  # how high it hangs on a wall
 
 
-def _door(d: Design) -> Iterator[Piece]:
-    width, height = d.size(0.78, 0.98), d.size(1.98, 2.12)
-    yield "leaf", box(about(0, width), (0, 0.02), (0, height))
-    yield "frame", box(about(0, width + 0.14), (0, 0.05), (height, height + 0.07))
-    for side in SIDES:
-        yield "frame", box(about(side * (width / 2 + 0.035), 0.07), (0, 0.05), (0, height))
-    yield "knob", box(about(width / 2 - 0.11, 0.12), (0.02, 0.07), about(1.0, 0.03))
+_BOX = Prop("box", 29, block((0.15, 0.55), (0.15, 0.42), (0.08, 0.42)))
+_CLOTHES = Prop("clothes", 21, heap((0.25, 0.6), (0.06, 0.3)))
+_BOOKS = Prop("books", 23, clutter.books)
+_OBJECT = Prop("object", 40, clutter.jumble((0.12, 0.35)))
+_PILLOW = Prop("pillow", 18, clutter.pillow)
 
-
-def _window(d: Design) -> Iterator[Piece]:
-    width, height = d.size(0.7, 1.7), d.size(0.9, 1.3)
-    yield "pane", box(about(0, width), (0, 0.012), (0, height))
-    yield "frame", box(about(0, width + 0.1), (0, d.size(0.05, 0.14)), about(0, 0.04))
-    for x in np.linspace(-width / 2, width / 2, d.pick(2, 3)):
-        yield "frame", box(about(x, 0.06), (0, 0.045), (0, height))
-
-
-def _whiteboard(d: Design) -> Iterator[Piece]:
-    width = d.size(1.0, 2.4)
-    yield "board", box(about(0, width), (0, 0.025), (0, d.size(0.9, 1.2)))
-    yield "tray", box(about(0, width * 0.9), (0, 0.08), about(0, 0.025))
-
-
-def _curtain(d: Design) -> Iterator[Piece]:
-    x, height = 0.0, d.size(1.4, 2.0)
-    for _ in range(d.pick(6, 10, 14)):
-        fold = d.size(0.08, 0.16)
-        yield "cloth", slab(fold * 1.3, d.size(0.06, 0.14), (0, height), sides=8).shifted(x)
-        x += fold
-
-
-def _toilet(d: Design) -> Iterator[Piece]:
-    yield "china", lathe([(0.6, 0), (0.55, 0.2), (1, 0.38), (1, 0.42), (0, 0.43)], 0.38, d.size(0.46, 0.54))
-    yield "china", cushion(d.size(0.38, 0.48), 0.2, (0.35, d.size(0.7, 0.8)), 8).shifted(0, -0.33)
-
-
-def _books(d: Design) -> Iterator[Piece]:
-    x = 0.0
-    for n in range(d.pick(3, 5, 7, 9)):
-        thick = d.size(0.025, 0.06)
-        yield f"book{n}", box((x, x + thick), (0, d.size(0.14, 0.21)), (0, d.size(0.16, 0.25)))
-        x += thick
-
-
-def _bottle(d: Design) -> Iterator[Piece]:
-    width, height = d.size(0.06, 0.11), d.size(0.1, 0.28)
-    yield "body", lathe([(1, 0), (1, height * 0.7), (d.pick(0.4, 1), height), (0, height)], width, width, sides=8)
-
-
-def _pipe(d: Design) -> Iterator[Piece]:
-    yield "pipe", tube([(0, 0, 0), (0, 0, 2.4)], d.size(0.04, 0.12))
-
-
-def _block(width: Span, depth: Span, height: Span) -> Callable[[Design], list[Piece]]:
-    return lambda d: [("body", box(about(0, d.size(*width)), about(0, d.size(*depth)), (0, d.size(*height))))]
-
-
-def _heap(width: Span, height: Span) -> Callable[[Design], list[Piece]]:
-    def build(d: Design) -> list[Piece]:
-        heap = cushion(d.size(*width), d.size(*width), (0, d.size(*height)), 3)
-        return [("cloth", crumpled(heap, np.random.default_rng(int(d.size(0, 1e9))), 0.02, 0.18))]
-
-    return build
-
-
-DOOR = Prop("door", 8, _door)
-BOOKS = Prop("books", 23, _books)
-_BOX = Prop("box", 29, _block((0.15, 0.5), (0.15, 0.4), (0.08, 0.4)))
-_CLOTHES = Prop("clothes", 21, _heap((0.2, 0.45), (0.06, 0.2)))
-
-FIXTURES = (  # with the share of rooms that have each
-    (DOOR, 0.85),
-    (DOOR, 0.2),
-    (Prop("wall", 1, _block((0.25, 1.0), (0.15, 0.55), (2.6, 2.6))), 0.4),
-    (Prop("window", 9, _window, (0.8, 1.05)), 0.45),
-    (Prop("whiteboard", 30, _whiteboard, (0.8, 1.0)), 0.25),
-    (Prop("picture", 11, _block((0.3, 0.9), (0.02, 0.04), (0.3, 0.7)), (1.1, 1.5)), 0.45),
-    (Prop("curtain", 16, _curtain, (0.1, 0.4)), 0.2),
-    (Prop("radiator", 39, _block((0.6, 1.4), (0.08, 0.2), (0.4, 0.65)), (0.08, 0.15)), 0.2),
-    (Prop("refrigerator", 24, _block((0.55, 0.8), (0.6, 0.72), (1.4, 1.85))), 0.1),
-    (Prop("toilet", 33, _toilet), 0.06),
-    (Prop("pipe", 38, _pipe), 0.1),
+FIXTURES = {
+    "door": Prop("door", 8, fixtures.door),
+    "open door": Prop("door", 8, fixtures.open_door),
+    "closet doors": Prop("closet doors", 8, fixtures.closet_doors),
+    "pier": Prop("wall", 1, block((0.25, 1.4), (0.12, 0.7), (2.6, 2.6))),
+    "partition": Prop("wall", 1, block((0.1, 0.16), (0.6, 1.5), (2.6, 2.6))),
+    "niche": Prop("wall", 1, fixtures.niche),
+    "soffit": Prop("wall", 1, block((1.2, 3.0), (0.25, 0.65), (0.4, 0.4)), "hung", lift_m=(2.1, 2.2)),
+    "window": Prop("window", 9, fixtures.window, "hung", lift_m=(0.6, 1.1)),
+    "whiteboard": Prop("whiteboard", 30, fixtures.whiteboard, "hung", lift_m=(0.7, 1.0)),
+    "picture": Prop("picture", 11, block((0.3, 1.0), (0.02, 0.07), (0.3, 0.9)), "hung", lift_m=(1.0, 1.6)),
+    "mirror": Prop("mirror", 19, block((0.5, 1.3), (0.02, 0.1), (0.5, 1.1)), "above", BATHROOM_ROW, (1.0, 1.15)),
+    "curtain": Prop("curtain", 16, fixtures.curtain, "hung", lift_m=(0.02, 0.5)),
+    "radiator": Prop("radiator", 39, fixtures.radiator, lift_m=(0, 0.15)),
+    "pipe": Prop("pipe", 38, fixtures.pipe),
+    "refrigerator": Prop("refrigerator", 24, fixtures.refrigerator, "row", KITCHEN_ROW),
+    "stove": Prop("stove", 38, fixtures.stove, "row", KITCHEN_ROW),
+    "range hood": Prop("range hood", 38, block((0.6, 0.8), (0.4, 0.5), (0.1, 0.2)), "above", ("stove",), (1.4, 1.6)),
+    "copier": Prop("copier", 40, fixtures.copier),
+    "toilet": Prop("toilet", 33, fixtures.toilet, "row"),
+    "bathtub": Prop("bathtub", 36, fixtures.bathtub, "row"),
+    "shower curtain": Prop("shower curtain", 28, fixtures.curtain, "before", ("bathtub",)),
+    "sink": Prop("sink", 34, fixtures.sink, "hung", lift_m=(0.55, 0.7)),
+    "towel": Prop("towel", 27, clutter.hanging((0.25, 0.5), (0.06, 0.16), (0.3, 0.8)), "hung", lift_m=(0.5, 1.1)),
+    "coats": Prop("clothes", 21, clutter.hanging((0.4, 1.2), (0.2, 0.5), (0.6, 1.1)), "hung", lift_m=(0.5, 0.9)),
+    "dispenser": Prop("paper towel dispenser", 40, heap((0.15, 0.35), (0.15, 0.45), 8), "hung", lift_m=(0.5, 1.3)),
+    "boxes": Prop("box", 29, clutter.boxes, "loose"),
+    "bicycle": Prop("bicycle", 40, clutter.bicycle, "loose"),
+    "person": Prop("person", 31, clutter.hanging((0.4, 0.6), (0.25, 0.4), (1.0, 1.7)), "loose"),
+    "printer": Prop("printer", 40, block((0.4, 0.55), (0.35, 0.48), (0.2, 0.45)), "top"),
+}
+FLOOR_CLUTTER = (
+    _BOX,
+    _CLOTHES,
+    Prop("shoes", 40, heap((0.15, 0.35), (0.07, 0.14))),
+    Prop("suitcase", 40, heap((0.25, 0.65), (0.25, 0.65), 9)),
+    Prop("computer tower", 40, block((0.18, 0.24), (0.4, 0.5), (0.38, 0.5))),
+    Prop("object", 40, clutter.jumble((0.25, 0.8))),
 )
-FLOOR_CLUTTER = (_BOX, _CLOTHES, Prop("shoes", 40, _heap((0.15, 0.3), (0.08, 0.12))))
-SOFT_CLUTTER = (_CLOTHES, Prop("pillow", 18, _heap((0.3, 0.42), (0.1, 0.16))))
+SOFT_CLUTTER = (_CLOTHES, _PILLOW, _PILLOW)
+SHELF_CLUTTER = (_BOOKS, _BOOKS, _BOX, _OBJECT)
 TOP_CLUTTER = (
     _BOX,
-    BOOKS,
-    Prop("bottle", 40, _bottle),
-    Prop("paper", 26, _block((0.2, 0.32), (0.2, 0.3), (0.004, 0.05))),
-    Prop("object", 40, _heap((0.1, 0.22), (0.05, 0.16))),
+    _BOOKS,
+    _OBJECT,
+    _OBJECT,
+    Prop("bottle", 40, clutter.bottle),
+    Prop("paper", 26, block((0.2, 0.32), (0.2, 0.3), (0.004, 0.05))),
 )

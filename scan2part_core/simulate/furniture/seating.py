@@ -17,7 +17,7 @@ def office_chair(d: Design) -> Iterator[Piece]:
     yield "chair_seat/seat_support", box(about(0, 0.2), about(0, 0.26), (height - thick - 0.04, height - thick))
     yield from under("chair_base/star_leg_base", _star_base(d.branch(), height - thick - 0.04))
     yield from _leaning(d, _padded_back(d.branch(), width, d.size(0.4, 0.68), spine=True), depth, height)
-    if d.chance(0.65):
+    if d.has_detail(0.65):
         yield from _arms(d.branch(), width, depth, height, ("tee", "tee", "loop", "posts"))
 
 
@@ -31,34 +31,43 @@ def side_chair(d: Design) -> Iterator[Piece]:
             apron = (height - thick - 0.05, height - thick)
             yield "chair_seat/seat_support", box(about(side * (width / 2 - 0.04), 0.02), about(0, depth - 0.08), apron)
             yield "chair_seat/seat_support", box(about(0, width - 0.08), about(side * (depth / 2 - 0.04), 0.02), apron)
-    base = _legs if wooden else d.pick(_legs, _legs, _sled)
+    base = _legs if wooden else d.detail(_legs, _legs, _sled)
     yield from under("chair_base/regular_leg_base", base(d.branch(), width, depth, height - thick, wooden))
     rise = d.size(0.33, 0.55)
     back = _framed_back(d.branch(), width, rise) if wooden else _padded_back(d.branch(), width, rise, spine=False)
     yield from _leaning(d, back, depth, height)
-    if d.chance(0.2 if wooden else 0.5):
+    if d.has_detail(0.25 if wooden else 0.5):
         yield from _arms(d.branch(), width, depth, height, ("posts",) if wooden else ("loop", "posts"))
 
 
 def stool(d: Design) -> Iterator[Piece]:
     width, height, thick = d.size(0.32, 0.42), d.size(0.45, 0.76), d.size(0.03, 0.09)
     yield _SEAT, cushion(width, width, (height - thick, height), d.pick(2, 2, 6))
-    if d.chance(0.35):
+    if d.has_detail(0.35):
         yield from under("chair_base/pedestal_base", pedestal(d, width + 0.05, height - thick))
     else:
         yield from under("chair_base/regular_leg_base", _legs(d, width * 0.85, width * 0.85, height - thick, True))
 
 
-def armchair(d: Design, seats: int = 1) -> Iterator[Piece]:
-    each, depth, height = d.size(0.48, 0.64), d.size(0.52, 0.66), d.size(0.4, 0.47)
-    clear, arm, arm_top = d.size(0.04, 0.2), d.size(0.07, 0.22), d.size(0.55, 0.68)
-    back, back_top, square, width = d.size(0.12, 0.25), d.size(0.72, 0.98), d.size(4, 10), seats * each
-    yield "chair_seat/seat_support", box(about(0, width), about(0, depth), (clear, height - 0.13))
-    for x in (np.arange(seats) - (seats - 1) / 2) * each:
-        yield _SEAT, cushion(each, depth + 0.04, (height - 0.14, height), square + 2).shifted(x, 0.02)
-        pad = _upright(cushion(each + 0.1, back_top - clear, about(0, back), square + 2))
-        yield f"chair_back/{_BACK}", pad.turned(0, 0.12).shifted(x, -(depth + back) / 2 + 0.04, (back_top + clear) / 2)
-    if d.chance(0.85):
+def armchair(d: Design, seats: int = 1, chaise_m: float = 0) -> Iterator[Piece]:
+    """With `chaise_m`, the seat at one end is that much deeper."""
+    each, depth, height = d.size(0.48, 0.72), d.size(0.5, 0.72), d.size(0.38, 0.5)
+    clear, arm, arm_top = d.pick(0.3, 0.3, 1) * d.size(0.08, 0.26), d.size(0.06, 0.28), height + d.size(0.1, 0.28)
+    back, back_top, square, width = d.size(0.1, 0.32), d.size(0.68, 1.02), d.size(4, 14), seats * each
+    lean, pads, end = d.size(0.02, 0.3), d.detail(seats, seats, 1), d.pick(*SIDES)
+    curve = d.pick(0, 0, 1) * d.size(0.3, 1.2) if seats == 1 else 0
+    yield "chair_seat/seat_support", box(about(0, width), about(0, depth), (clear, height - 0.11))
+    for x in (np.arange(pads) - (pads - 1) / 2) * each:
+        yield _SEAT, cushion(width / pads, depth + 0.04, (height - 0.14, height), square + 2).shifted(x, 0.02)
+        pad = _upright(cushion(width / pads + 0.1, back_top - clear, about(0, back), square + 2)).bowed(1, curve)
+        yield f"chair_back/{_BACK}", pad.turned(0, lean).shifted(x, -(depth + back) / 2 + 0.04, (back_top + clear) / 2)
+    if chaise_m:
+        chaise = cushion(each + 0.1, chaise_m + 0.1, (clear, height), 14)
+        yield _SEAT, chaise.shifted(end * (width - each) / 2, (depth + chaise_m) / 2)
+    arms, open_arms = d.detail("padded", "padded", "padded", "padded", "open", "none"), d.branch()
+    if arms == "open":
+        yield from _arms(open_arms, width, depth, height, ("loop", "posts"))
+    elif arms == "padded":
         for side in SIDES:
             pad = cushion(arm_top - clear, depth + back, about(0, arm), square + 2).turned(1, np.pi / 2)
             place = side * (width + arm) / 2, -back / 2, (arm_top + clear) / 2
@@ -69,7 +78,8 @@ def armchair(d: Design, seats: int = 1) -> Iterator[Piece]:
 
 
 def sofa(d: Design) -> Iterator[Piece]:
-    return armchair(d, seats=d.pick(2, 3))
+    seats = d.pick(2, 2, 3, 3, 3, 4)
+    return armchair(d, seats, d.size(0.5, 1.2) if seats > 2 and d.chance(0.4) else 0)
 
 
 def pedestal(d: Design, width: float, height: float) -> Iterator[Piece]:
@@ -94,8 +104,8 @@ def _leaning(d: Design, back: Iterator[Piece], depth: float, height: float) -> l
 
 
 def _padded_back(d: Design, width: float, rise: float, spine: bool) -> Iterator[Piece]:
-    gap = d.pick(0, 1, 1) * d.size(0.04, 0.35 * rise)
-    thick, curve, taper = d.size(0.025, 0.09), d.size(0.2, 1.4), d.size(-0.15, 0.5)
+    gap = d.detail(0, 1, 1) * d.size(0.04, 0.35 * rise)
+    thick, curve, taper = d.size(0.025, 0.12), d.size(0.2, 2.0), d.size(-0.15, 0.5)
     pad = _upright(cushion(width * d.size(0.85, 1.02), rise - gap + 0.03, about(0, thick), d.size(2.8, 7)))
     pad = pad.mapped(lambda points: points * (1 - taper * np.outer(points[:, 2], [1, 0, 0])))
     yield _BACK, pad.bowed(1, curve).shifted(0, -0.02, (rise + gap) / 2 - 0.015)

@@ -11,30 +11,37 @@ from scan2part_core.simulate.solids import about, box, slab, tube
 
 
 def dining_table(d: Design) -> list[Piece]:
-    size = d.size(0.8, 2.2), d.size(0.65, 1.05), d.size(0.7, 0.78)
-    return _table(d, *size, d.pick(0, 0, 0, 8, 3), d.pick("legs", "legs", "legs", "trestle", "panels"))
+    size = d.size(0.8, 2.5), d.size(0.6, 1.3), d.size(0.68, 0.8)
+    return _table(d, *size, d.pick(0, 0, 0, 8, 3), d.detail("legs", "legs", "legs", "trestle", "panels"))
 
 
 def round_table(d: Design) -> list[Piece]:
     width = d.size(0.65, 1.35)
-    base = d.pick("legs", "pedestal", "star", "star")
+    base = d.detail("legs", "pedestal", "star", "star")
     return _table(d, width, width, d.size(0.68, 0.77), d.pick(2, 2, 2, 2, 10), base)
 
 
 def desk(d: Design) -> list[Piece]:
-    size = d.size(1.0, 1.8), d.size(0.55, 0.8), d.size(0.71, 0.78)
-    return _table(d, *size, 0, d.pick("drawers", "drawers", "panels", "legs", "trestle"))
+    size = d.size(1.0, 2.1), d.size(0.5, 0.9), d.size(0.69, 0.8)
+    return _table(d, *size, 0, d.detail("drawers", "drawers", "panels", "legs", "legs", "trestle"))
 
 
-def low_table(d: Design) -> list[Piece]:
-    size = d.size(0.45, 1.2), d.size(0.42, 0.65), d.size(0.38, 0.6)
+def coffee_table(d: Design) -> list[Piece]:
+    return _low_table(d, d.size(0.65, 1.35), d.size(0.5, 0.95), d.size(0.34, 0.52))
+
+
+def end_table(d: Design) -> list[Piece]:
+    return _low_table(d, d.size(0.45, 0.75), d.size(0.42, 0.68), d.size(0.4, 0.66))
+
+
+def _low_table(d: Design, width: float, depth: float, height: float) -> list[Piece]:
     squareness = d.pick(0, 0, 2)
-    return _table(d, *size, squareness, d.pick("legs", "legs", "pedestal" if squareness else "panels"))
+    return _table(d, width, depth, height, squareness, d.detail("legs", "legs", "pedestal" if squareness else "panels"))
 
 
 def _table(d: Design, width: float, depth: float, height: float, squareness: float, base: str) -> list[Piece]:
     """`squareness` is that of a rounded top, or 0 for a rectangle."""
-    clear = height - d.size(0.022, 0.05)
+    clear = height - d.size(0.022, 0.07)
     if squareness:
         top = slab(width, depth, (clear, height), squareness, sides=40)
     else:
@@ -94,7 +101,7 @@ def _panels(d: Design, width: float, depth: float, height: float, with_drawers: 
     deep, tall = about(0, depth), (0, height)
     for side in SIDES:
         yield "vertical_side_panel", box(about(side * width / 2, 0.028), deep, tall)
-    if height < 0.6:
+    if height < 0.67:
         yield "shelf", box(about(0, width), deep, about(d.size(0.08, 0.22), BOARD_M))
     else:
         yield "back_panel", box(about(0, width), about(0.03 - depth / 2, BOARD_M), (d.size(0.05, 0.45), height))
