@@ -30,6 +30,20 @@ NYU40_BACKGROUND = NYU40_STRUCTURE | {
 }
 """Classes that are neither a PartNet category nor, like a sink, mirror, pillow or door, a part of one."""
 
+NYU40_FURNITURE = {
+    3: "cabinet",
+    4: "bed",
+    5: "chair",
+    6: "sofa",
+    7: "table",
+    10: "bookshelf",
+    12: "counter",
+    14: "desk",
+    15: "shelves",
+    17: "dresser",
+    32: "night stand",
+}
+
 
 class _Labelled:
     """Classes and instances for rows that each have a part."""
@@ -43,6 +57,11 @@ class _Labelled:
     def background(self) -> np.ndarray:
         """Rows known to be no furniture. Others without a part, such as a chair with no CAD model, are unknown."""
         return (self.part < 0) & among(self.nyu40, NYU40_BACKGROUND)
+
+    @property
+    def clutter(self) -> np.ndarray:
+        """Voxels with no class, on something that the scan labels and that is no large furniture: a door, a stove."""
+        return (self.labels(1) < 0) & (self.nyu40 > 0) & ~among(self.nyu40, NYU40_FURNITURE)
 
     def labels(self, level: int) -> np.ndarray:
         """int32 [N]: an index into `taxonomy.classes(level)`, or -1."""

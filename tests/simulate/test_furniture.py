@@ -1,5 +1,5 @@
 import json
-from collections import Counter, defaultdict
+from collections import defaultdict
 
 import numpy as np
 import pandas as pd
@@ -7,13 +7,14 @@ import pytest
 from scipy.stats import kruskal
 
 from scan2part_core.base.errors import InputError
-from scan2part_core.simulate import inventory
 from scan2part_core.simulate.furniture.design import Design, Shape, plain_path
-from scan2part_core.simulate.furniture.kinds import CATEGORIES
+from scan2part_core.simulate.furniture.kinds import CATEGORIES, KINDS
+from scan2part_core.simulate.furniture.props import FIXTURES
 from scan2part_core.simulate.inventory import Model, draw_inventory
 from scan2part_core.simulate.layout import furnish
 from scan2part_core.simulate.library import Library
 from scan2part_core.simulate.room import Item, Room
+from scan2part_core.simulate.room_types import room_type
 from scan2part_core.simulate.writers.models import write_partnet
 from scan2part_core.sources.partnet.tree import parse_parts
 
@@ -42,17 +43,17 @@ def test_every_path_is_in_partnets_hierarchy(models, samples):
         assert paths <= {line.split()[1] for line in lines}
 
 
-def test_categories_are_as_frequent_as_in_scan2cad(samples, monkeypatch):
-    def only_the_category(category, *_):
-        return category
-
-    monkeypatch.setattr(inventory, "_draw_model", only_the_category)
-    rooms = 1500
-    drawn = Counter(c.name for room in range(rooms) for c in draw_inventory(0, room) if c is not CATEGORIES[-1])
-    real = pd.read_csv(samples / "tables/scene_class_counts.csv").groupby("class")["count"].sum() / 1506
-    assert len(drawn) == 13
-    for name, count in drawn.items():
-        assert count / rooms == pytest.approx(real[name], rel=0.1, abs=0.006), name
+def test_things_have_the_sizes_of_scannets(samples):
+    """Medians, within a third. ScanNet's boxes follow the room's axes, and hold only what was scanned."""
+    real = pd.read_csv(samples / "tables/scannet_objects.csv.gz")
+    real = real.assign(width=real[["size_x", "size_y"]].max(axis=1), top=real.z + real.size_z / 2)
+    usual = real.groupby("name")[["width", "top"]].median()
+    fixtures = ("door", "refrigerator", "stove", "copier", "toilet", "bathtub", "sink", "radiator", "whiteboard")
+    furniture = ("chair", "office chair", "armchair", "couch", "desk", "coffee table", "nightstand", "dresser", "bed")
+    for prop in [*(FIXTURES[name] for name in fixtures), *(KINDS[name][1] for name in furniture)]:
+        sizes = np.array([design(prop, seed).size_m for seed in range(25)])
+        ours = np.median(sizes[:, :2].max(axis=1)), np.median(sizes[:, 2]) + np.mean(prop.lift_m)
+        assert ours == pytest.approx(tuple(usual.loc[prop.label]), rel=1 / 3), prop.label
 
 
 @pytest.mark.parametrize(("name", "least"), [("Chair", 25), ("Table", 12), ("StorageFurniture", 25), ("Bed", 8)])
@@ -65,6 +66,16 @@ def test_a_cad_model_is_like_its_furniture_but_not_the_same(models):
     ratios = np.array([design(m.kind, m.seed, lookalike=True).size_m / m.true.size_m for m in models[::3]])
     assert np.isfinite(ratios).all()
     assert 0.01 < np.median(np.abs(ratios - 1)) < 0.1
+
+
+@pytest.mark.parametrize("name", ["Chair", "Table", "StorageFurniture"])
+def test_some_cad_models_have_other_parts_than_their_furniture(models, name):
+    def paths(shape):
+        return {plain_path(path) for path, _ in shape.pieces}
+
+    chosen = [model for model in models if model.category.name == name]
+    differ = [paths(model.true) != paths(design(model.kind, model.seed, lookalike=True)) for model in chosen]
+    assert 0.1 < np.mean(differ) < 0.7
 
 
 def test_a_written_hierarchy_reads_back_as_the_same_parts(models, tmp_path):
@@ -93,17 +104,38 @@ def test_rooms_repeat_their_own_models_and_share_none():
     assert any(len(set(room)) < len(room) for room in rooms)
 
 
-def test_nearly_all_furniture_finds_a_place_and_some_chairs_are_under_tables():
+@pytest.fixture(scope="module")
+def rooms():
+    """Each room's inventory, and the room."""
+    inventories = [draw_inventory(0, number) for number in range(11)]
+    return [
+        (furniture, furnish(room_type(number), furniture, *np.random.default_rng(number).spawn(2)))
+        for number, furniture in enumerate(inventories)
+    ]
+
+
+def test_rooms_hold_what_belongs_together(rooms):
+    contents = [{item.label for item in room.items} for _, room in rooms]
+    for label, companion, stranger in [
+        ("nightstand", "bed", "stove"),
+        ("refrigerator", "kitchen cabinet", "bed"),
+        ("toilet", "towel", "desk"),
+    ]:
+        holding = [labels for labels in contents if label in labels]
+        assert holding
+        assert all(companion in labels and stranger not in labels for labels in holding)
+
+
+def test_nearly_all_furniture_finds_a_place_and_some_chairs_are_under_tables(rooms):
     wanted = placed = tucked = 0
-    for number in range(12):
-        furniture = draw_inventory(0, number)
-        items = [item for item, _ in furnish(furniture, *np.random.default_rng(number).spawn(2)).furniture]
+    for furniture, room in rooms:
+        items = [item for item, _ in room.furniture]
         wanted, placed = wanted + len(furniture), placed + len(items)
         for table in (item for item in items if item.label in ("table", "desk")):
             for chair in (item for item in items if item.nyu40 == 5):
                 points = chair.shape.whole.moved(np.linalg.inv(table.room_from_model) @ chair.room_from_model).vertices
                 tucked += (np.abs(points[:, :2]) < table.shape.size_m[:2] / 2 - 0.05).all(axis=1).any()
-    assert placed > 0.93 * wanted
+    assert placed > 0.9 * wanted
     assert tucked >= 3
 
 

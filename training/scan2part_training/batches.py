@@ -106,11 +106,11 @@ def rotate_and_shift(batch: Batch, samples: int, generator: torch.Generator) -> 
 
 def jitter_colours(batch: Batch, samples: int, generator: torch.Generator) -> Batch:
     """Give each sample another hue, contrast and brightness, on the batch's device. Colours follow the distance."""
-    distance, rgb, scan = batch.features[:, :1], batch.features[:, 1:], batch.coords[:, 0]
+    distance, rgb, rest, scan = batch.features[:, :1], batch.features[:, 1:4], batch.features[:, 4:], batch.coords[:, 0]
     if rgb.shape[1] != 3:
         return batch
     draws = torch.rand((samples, 8), generator=generator, device=rgb.device)
     order, contrast, tint, brightness = draws.split([3, 1, 3, 1], 1)
     shift = 0.2 * (tint - 0.5) + 0.6 * (brightness - 0.5)
     rgb = rgb.gather(1, order.argsort(1)[scan]) * (0.4 + contrast)[scan] + shift[scan]
-    return batch._replace(features=torch.cat([distance, rgb.clamp(-1, 1)], 1))
+    return batch._replace(features=torch.cat([distance, rgb.clamp(-1, 1), rest], 1))

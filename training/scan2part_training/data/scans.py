@@ -40,7 +40,15 @@ class ScanSet:
 
     def read(self, scene: str) -> Sample:
         """Any scan of the version."""
-        voxels = self.dataset.voxels(scene, self.size_cm).view(self.view)
+        return self._sample(self.dataset.voxels(scene, self.size_cm).view(self.view))
+
+    def read_with_clutter(self, scene: str) -> Sample:
+        """The same, with clutter as background too."""
+        sample = self._sample(voxels := self.dataset.voxels(scene, self.size_cm).view("scene"))
+        sample.labels[voxels.clutter] = [len(self.dataset.taxonomy.classes(level)) for level in LEVELS]
+        return sample
+
+    def _sample(self, voxels: LabelledVoxels) -> Sample:
         return Sample(voxels.coords, input_features(voxels.sdf, voxels.rgb if self.colour else None), *_targets(voxels))
 
 

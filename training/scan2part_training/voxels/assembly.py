@@ -24,6 +24,7 @@ from scan2part_training.metrics.instance import InstanceEvaluator, min_instance_
 from scan2part_training.networks import network_class
 from scan2part_training.networks.adapter import OwnBackbone
 from scan2part_training.networks.backbone import Backbone
+from scan2part_training.voxels.height import with_height
 from scan2part_training.voxels.recipes import Experiment
 from scan2part_training.voxels.record import TrainedModel
 from scan2part_training.voxels.segmentation import Batching, Segmentation
@@ -37,7 +38,8 @@ def load_model(run: Run[TrainedModel]) -> Model:
     """A finished model, as a function of one scan."""
     segmenter, engine = new_segmenter(run.record, run.network), _engine(run.record.experiment)
     load_weights(segmenter, run)
-    return _as_function(segmenter.to(engine.device).eval(), engine)
+    model = _as_function(segmenter.to(engine.device).eval(), engine)
+    return lambda sample: model(_as_input(sample, run.record.experiment))
 
 
 def _as_function(segmenter: Segmenter, engine: Engine) -> Model:
@@ -51,11 +53,12 @@ def train_model(run: Run[TrainedModel], train_set: ScanSet, val_set: ScanSet, pr
     segmenter = new_segmenter(model, run.network)
     classifiers = {f"classifier.heads.{column(level)}.weight": level for level in model.classes}
     load_initial_weights(segmenter, run, classifiers, optional=("classifier.", "instance_heads."))
-    engine, samples = _engine(settings), _TrainingScans(train_set, settings.merge_parts)
+    engine, samples = _engine(settings), _TrainingScans(train_set, settings)
     train = SampleCache(read_ahead(samples, "Reading training scans", progress), settings.cache_gb * 2**30, run.path)
     statistics = Statistics(read_ahead(train, "Counting classes", progress), model.tree.sizes)
     _check_learnable(statistics, model)
-    val = SampleCache(read_ahead(val_set, "Reading validation scans", progress), train.free_bytes, run.path)
+    val_scans = read_ahead(val_set, "Reading validation scans", progress)
+    val = SampleCache((_as_input(sample, settings) for sample in val_scans), train.free_bytes, run.path)
 
     batching = _part(Batching, settings.model_copy(update={"batch_voxels": settings.voxels_per_batch}))
     task = Segmentation(segmenter, engine, train, statistics, val, batching)
@@ -90,16 +93,22 @@ def _choose_cut(model: Model, val: SampleCache, record: TrainedModel) -> float:
 
 
 class _TrainingScans:
-    """The training scans, with the instances that are to be learned."""
+    """The training scans, with the inputs, background and instances that the settings ask for."""
 
-    def __init__(self, scans: ScanSet, merged: bool) -> None:
-        self.scans, self.merged = scans, merged
+    def __init__(self, scans: ScanSet, settings: Experiment) -> None:
+        self.scans, self.settings = scans, settings
 
     def __len__(self) -> int:
         return len(self.scans)
 
     def __getitem__(self, index: int) -> Sample:
-        return merge_parts(self.scans[index]) if self.merged else self.scans[index]
+        read = self.scans.read_with_clutter if self.settings.learn_clutter else self.scans.read
+        sample = _as_input(read(self.scans.scenes[index]), self.settings)
+        return merge_parts(sample) if self.settings.merge_parts else sample
+
+
+def _as_input(sample: Sample, settings: Experiment) -> Sample:
+    return with_height(sample, settings.size_cm) if settings.height else sample
 
 
 def read_ahead(scans: ScanSet | SampleCache | _TrainingScans, label: str, progress: Progress) -> Iterator[Sample]:
@@ -113,7 +122,7 @@ def new_segmenter(model: TrainedModel, own_network: Any = None) -> Segmenter:
 
 
 def _backbone(settings: Experiment, own_network: Any) -> Backbone:
-    in_channels = 4 if settings.colour else 1
+    in_channels = (4 if settings.colour else 1) + int(settings.height)
     if settings.own_network:
         return OwnBackbone(own_network(in_channels))
     network: Any = network_class(settings.network)

@@ -11,14 +11,21 @@ STRETCH = 0.2
 """A warp scales each axis by up to this share, either way."""
 
 
-def warp(sample: Sample, rng: np.random.Generator) -> Sample:
-    """The sample stretched along random level axes and upwards, rotated by any angle, and laid on a new grid."""
+def warp(sample: Sample, rng: np.random.Generator, tilt_rad: float = 0) -> Sample:
+    """The sample stretched along random level axes and upwards, rotated by any angle, and laid on a new grid.
+
+    `tilt_rad` is the standard deviation of a rotation about a level axis.
+    """
 
     def rotation() -> np.ndarray:
         cos, sin = np.cos(angle := rng.uniform(0, 2 * np.pi)), np.sin(angle)
         return np.array([[cos, -sin, 0], [sin, cos, 0], [0, 0, 1]])
 
-    return resample(sample, rotation() @ np.diag(rng.uniform(1 - STRETCH, 1 + STRETCH, 3)) @ rotation(), rng.random(3))
+    new_from_old = rotation() @ np.diag(rng.uniform(1 - STRETCH, 1 + STRETCH, 3)) @ rotation()
+    if tilt_rad:
+        cos, sin = np.cos(angle := rng.normal(0, tilt_rad)), np.sin(angle)
+        new_from_old = np.array([[1, 0, 0], [0, cos, -sin], [0, sin, cos]]) @ new_from_old
+    return resample(sample, new_from_old, rng.random(3))
 
 
 def resample(sample: Sample, new_from_old: np.ndarray, shift: np.ndarray) -> Sample:

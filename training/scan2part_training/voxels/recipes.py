@@ -21,6 +21,8 @@ class Experiment(BaseExperiment):
     size_cm: Whole = Field(default=5, ge=1)
     view: Annotated[View, AnyCase] = "objects"
     colour: bool = False
+    height: bool = False
+    learn_clutter: bool = False
     network: str = "res16unet34c"
 
     loss_weights: Annotated[tuple[Annotated[float, Field(ge=0)], ...], FromList] = (0.7, 0.2, 0.1)
@@ -47,6 +49,7 @@ class Experiment(BaseExperiment):
     augment: bool = False
     warp: float = Field(default=0, ge=0, le=1)
     mix: float = Field(default=0, ge=0, le=1)
+    degrade: float = Field(default=0, ge=0, le=1)
     cache_gb: float = Field(default=4, ge=0)
 
     @field_validator("network")
@@ -75,6 +78,8 @@ class Experiment(BaseExperiment):
             raise ValueError('hierarchy = "top-down" compares only siblings, so it needs lovasz = 0')
         if self.hierarchy == "bottom-up" and not self.loss_weights[-1]:
             raise ValueError('hierarchy = "bottom-up" needs the last of loss_weights to be above 0')
+        if self.learn_clutter and self.view != "scene":
+            raise ValueError('learn_clutter adds to the background, so it needs view = "scene"')
         if self.cubes and self.crop_m2:
             raise ValueError("cubes and crop_m2 are two ways to crop, so one must be 0")
         return self

@@ -23,6 +23,7 @@ from scan2part_training.engines.rows import Rows, arrange
 from scan2part_training.loop import Task, parallel
 from scan2part_training.metrics.semantic import SemanticEvaluator, mean_of_known
 from scan2part_training.voxels import augment, tiles
+from scan2part_training.voxels.degrade import TILT_RAD, degrade
 from scan2part_training.voxels.segmenter import Segmenter
 
 
@@ -48,6 +49,8 @@ class Batching:
     mix: float = 0.0
     cubes: int = 0
     cube_side: int = 64
+    degrade: float = 0.0
+    height: bool = False
 
 
 class Segmentation(Task):
@@ -125,7 +128,9 @@ class Segmentation(Task):
             else:
                 sample = self.samples.crop(index, batching.crop_voxels or self.samples.sizes[index], rng)
             if rng.random() < batching.warp:
-                sample = augment.warp(sample, rng)
+                sample = augment.warp(sample, rng, TILT_RAD if batching.degrade else 0)
+            if batching.degrade and rng.random() < batching.degrade:
+                sample = degrade(sample, self.model.method.size_cm, batching.height, rng)
             mixing = single and rng.random() < batching.mix
             samples.append(augment.mix(samples.pop(), sample) if mixing else sample)
             single = not mixing
