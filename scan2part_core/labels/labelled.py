@@ -60,7 +60,7 @@ class _Labelled:
 
     @property
     def clutter(self) -> np.ndarray:
-        """Voxels with no class, on something that the scan labels and that is no large furniture: a door, a stove."""
+        """Rows with no class, on something that the scan labels and that is no large furniture: a door, a stove."""
         return (self.labels(1) < 0) & (self.nyu40 > 0) & ~among(self.nyu40, NYU40_FURNITURE)
 
     def labels(self, level: int) -> np.ndarray:

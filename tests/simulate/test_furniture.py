@@ -51,7 +51,7 @@ def test_things_have_the_sizes_of_scannets(samples):
     fixtures = ("door", "refrigerator", "stove", "copier", "toilet", "bathtub", "sink", "radiator", "whiteboard")
     furniture = ("chair", "office chair", "armchair", "couch", "desk", "coffee table", "nightstand", "dresser", "bed")
     for prop in [*(FIXTURES[name] for name in fixtures), *(KINDS[name][1] for name in furniture)]:
-        sizes = np.array([design(prop, seed).size_m for seed in range(25)])
+        sizes = np.array([design(prop, seed).size_m for seed in range(80)])
         ours = np.median(sizes[:, :2].max(axis=1)), np.median(sizes[:, 2]) + np.mean(prop.lift_m)
         assert ours == pytest.approx(tuple(usual.loc[prop.label]), rel=1 / 3), prop.label
 

@@ -100,7 +100,8 @@ def test_the_floor_is_at_the_bottom_and_faces_up(simulated, records):
     scan = load_scan(simulated, records[0])
     floor = read_truth(simulated.folder, records[0]["id_scan"]).nyu40 == 2
     assert np.abs(scan.vertices[floor, 2] - 0.05).max() < 0.12
-    assert (scan.face_normals[floor[scan.faces].all(axis=1), 2] > 0.7).mean() > 0.97
+    faces = floor[scan.faces].all(axis=1)
+    assert np.average(scan.face_normals[faces, 2] > 0.7, weights=scan.area_faces[faces]) > 0.97
 
 
 def test_a_rescan_shows_the_same_models_afresh(simulated, records):

@@ -3,8 +3,9 @@
 import shlex
 import shutil
 import sys
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -16,13 +17,15 @@ from scan2part_pipelines.cli.train import run_evaluation, run_training
 if TYPE_CHECKING:
     from scan2part_core.config.home import Home
 
-scenes_option = click.option(
-    "--scenes", type=click.IntRange(min=1), default=24, show_default=True, help="How many scans."
-)
+
+def _scenes_option(default: int) -> Callable[..., Any]:
+    return click.option(
+        "--scenes", type=click.IntRange(min=1), default=default, show_default=True, help="How many scans."
+    )
 
 
 @click.command()
-@scenes_option
+@_scenes_option(72)
 @click.option("--train/--no-train", default=True, help="Also train and evaluate the experiment `demo`.  [default: yes]")
 @home_option
 def demo(scenes: int, train: bool, home: "Home") -> None:
@@ -65,7 +68,7 @@ def demo(scenes: int, train: bool, home: "Home") -> None:
 
 @click.command()
 @click.argument("folder", metavar="DIR", type=TypedPath(file_okay=False, path_type=Path))
-@scenes_option
+@_scenes_option(24)
 @click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True)
 @click.option(
     "--shapes",

@@ -18,7 +18,7 @@ def bed(d: Design) -> Iterator[Piece]:
     else:
         for x, y in np.array(CORNERS) * [width / 2, length / 2]:
             yield f"{frame}/bed_frame_base/regular_leg_base/leg", tube([(x, y, 0), (x, y, deck)], 0.06, sides=4)
-    if d.has_detail(0.8):
+    if d.chance(0.85):
         head = box(about(0, width + 0.06), about(-length / 2 - 0.03, d.size(0.03, 0.09)), (0.15, d.size(0.8, 1.25)))
         yield f"{frame}/headboard", head
     if d.has_detail(0.3):

@@ -71,7 +71,7 @@ def curtain(d: Design) -> Iterator[Piece]:
 
 
 def radiator(d: Design) -> Iterator[Piece]:
-    width, depth, height = d.size(0.6, 1.6), d.size(0.08, 0.28), d.size(0.28, 0.72)
+    width, depth, height = d.size(0.7, 1.9), d.size(0.08, 0.28), d.size(0.28, 0.72)
     if d.chance(0.6):
         yield "body", box((0, width), (0, depth), (0, height))
     else:

@@ -102,7 +102,8 @@ class _TrainingScans:
         return len(self.scans)
 
     def __getitem__(self, index: int) -> Sample:
-        read = self.scans.read_with_clutter if self.settings.learn_clutter else self.scans.read
+        learns_clutter = self.settings.learn_clutter and self.settings.view == "scene"
+        read = self.scans.read_with_clutter if learns_clutter else self.scans.read
         sample = _as_input(read(self.scans.scenes[index]), self.settings)
         return merge_parts(sample) if self.settings.merge_parts else sample
 
