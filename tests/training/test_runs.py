@@ -169,12 +169,12 @@ def test_a_threshold_edit_publishes_during_training_and_does_not_disturb_it(fres
 
 def test_a_finished_model_stays_until_its_replacement_is_complete(home):
     before, old_weights = evaluate(home, "tiny"), weights(home)
-    home.update("experiments", "tiny", colour=False)
+    home.update("experiments", "tiny", colour=True)
     with pytest.raises(KeyboardInterrupt):
         train(home, "tiny", progress=interrupt_in(2))
     assert evaluate(home, "tiny") == before
 
-    home.update("experiments", "tiny", colour=True, loss_weights=[1, 0, 0])  # the checkpoint no longer fits
+    home.update("experiments", "tiny", colour=False, loss_weights=[1, 0, 0])  # the checkpoint no longer fits
     train(home, "tiny")
     assert weights(home) != old_weights
     assert list(evaluate(home, "tiny").ap50) == ["1"]
