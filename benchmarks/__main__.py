@@ -24,6 +24,10 @@ RUNS = {
         "{python} -m benchmarks.looking {scratch}/simulated",
     ],
     "demo": [SCAN2PART + " demo --home {scratch}", "{python} -m benchmarks.predict {scratch}"],
+    "real-rooms": [
+        SCAN2PART + " demo --home {scratch}/demo",
+        "{python} -m benchmarks.real_rooms {scratch}/demo",
+    ],
     "full-size": ["{python} -m benchmarks.full_size {samples}"],
     "labels": ["{python} -m benchmarks.labels {samples}"],
     "simulator": ["{python} -m benchmarks.simulator"],
