@@ -30,6 +30,9 @@ RUNS = {
     ],
     "full-size": ["{python} -m benchmarks.full_size {samples}"],
     "labels": ["{python} -m benchmarks.labels {samples}"],
+    "retrieval": [
+        "{python} -m benchmarks.retrieval " + part + " {samples} {scratch}" for part in ("real", "simulated", "speed")
+    ],
     "simulator": ["{python} -m benchmarks.simulator"],
     "transfer": ["{python} -m benchmarks.transfer {samples} {scratch}"],
     "transfer-training": ["{python} -m benchmarks.transfer_training {scratch}"],

@@ -1,21 +1,23 @@
 """The library that retrieval searches: an index of the shapes of each category that some scan marks."""
 
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import PurePath
 
 from scan2part_core.base.checks import check
 from scan2part_core.base.digest import digest_values
 from scan2part_core.base.errors import InputError
+from scan2part_core.dataset.version import Dataset
 from scan2part_core.geometry.mesh import concatenate
 from scan2part_core.sources.base import Sources
 from scan2part_core.sources.download import fetch_for_build
 from scan2part_core.sources.protocols import ScanSource, ShapeRef, ShapeSource, marked_categories
 from scan2part_core.stages.align_shape import read_and_align
-from scan2part_core.stages.catalog import CatalogShape
+from scan2part_core.stages.catalog import LABELLED, CatalogShape
 from scan2part_core.stages.fan_out import ItemCounts, fan_out
 from scan2part_core.stages.stage import Context, stage
-from scan2part_core.store.artifacts import Record, Store
+from scan2part_core.store.artifacts import Damaged, Record, Store
 from scan2part_core.store.libraries import put_library
 
 
@@ -45,6 +47,21 @@ def library_readable(libraries: Libraries) -> list[str]:
     return libraries.left_out
 
 
+@check(
+    "The latest version has labelled objects of these categories, and the library no longer has a shape of them. An "
+    "automatic build stops here: restore the shapes, or accept the loss by starting a build yourself.",
+    blocks=lambda libraries, context: not context.request.attended,
+)
+def library_kept(libraries: Libraries, context: Context) -> list[str]:
+    """The library still has each category that the latest version drew on. Only an automatic build is blocked."""
+    lacking = marked_categories(context.sources) - libraries.indexes.keys()
+    if lacking and (latest := context.versions.latest(own=True)):
+        with suppress(Damaged):  # this build is what repairs that
+            before = Dataset(context.store, latest.version).objects
+            return sorted(lacking.intersection(before.category[before.status == LABELLED]))
+    return []
+
+
 def _probe(sources: Sources, store: Store) -> list[str]:
     retrieves = any(source.marks_objects for source in sources.each(ScanSource))
     return [source.library_fingerprint() for source in sources.each(ShapeSource)] if retrieves else []
@@ -53,7 +70,7 @@ def _probe(sources: Sources, store: Store) -> list[str]:
 @stage(
     after=["catalog", "placement_settings"],
     key=lambda libraries: libraries.key,
-    checks=[library_readable],
+    checks=[library_readable, library_kept],
     kinds=["numba", "zarr"],
     probe=_probe,
     downloads=True,

@@ -101,9 +101,9 @@ def test_a_library_has_at_most_its_size_and_no_bad_or_excluded_shape(own):
     build, _ = tiny.build(own)
     assert build.result("library").indexes["Chair"].meta["shapes"] == ["101", "114"]
     assert len(build.findings["library_readable"].ids) == 2
-    own.update("placement", library_size=1)
-    with tiny.Build(own) as build:
-        assert len(build.sources.all["partnet"].library(["Chair"]).items) <= 1
+    own.update("sources", exclude=[tiny.CHAIR.model_id + anno_id for anno_id in ("110", "111")])
+    own.update("placement", library_size=2)
+    assert len(tiny.build(own)[0].result("library").indexes["Chair"].meta["shapes"]) == 2
 
 
 def test_corrections_apply(own):

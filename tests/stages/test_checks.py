@@ -118,7 +118,17 @@ def a_local_scan_with_a_bed_and_an_odd_table(home, sources):
     tiny.write(sources / "partnet/data_v0/203/objs/new-1.obj", "v 0 0")
 
 
+def a_library_that_lost_its_bed(home, sources):
+    rooms.write_room(sources, "lab", rooms.make_room([(rooms.BED, 0, 0, 0)]))
+    rooms.add_shapes(sources, rooms.BED)
+    tiny.build(home)
+    shutil.rmtree(sources / "partnet/data_v0" / rooms.BED.anno_id)
+    with pytest.raises(Scan2PartError, match="library_kept"):
+        tiny.build(home, attended=False)
+
+
 BROKEN = {
+    "library_kept": (a_library_that_lost_its_bed, "Bed", False),
     "library_readable": (a_local_scan_with_a_bed_and_an_odd_table, "new-1.obj", False),
     "library_complete": (a_local_scan_with_a_bed_and_an_odd_table, "Bed", False),
     "objects_retrieved": (a_local_scan_with_a_bed_and_an_odd_table, "lab object 2", False),
