@@ -17,7 +17,7 @@ from scan2part_core.config.home import Home
 from scan2part_core.dataset.version import Dataset
 from scan2part_core.geometry.scan_points import ScanPoints
 from scan2part_core.io.ply import parse_ply
-from scan2part_core.labels.retrieval.categories import kind_of
+from scan2part_core.labels.retrieval.categories import Kind
 from scan2part_core.labels.retrieval.library import Library, main_part
 from scan2part_core.labels.retrieval.marked import marked_rows
 from scan2part_core.labels.retrieval.search import retrieve
@@ -103,12 +103,11 @@ def speed(samples: Path, scratch: Path) -> None:
         points = ScanPoints.of(scan := scans[scene].ref.read())
         rows = marked_rows(scan, points, marked[scene])
         objects += [(points, rows[one.number]) for one in marked[scene] if one.nyu40 == NYU40_CHAIR]
-    assert (kind := kind_of("chair"))
     for count in 1000, 10_000:
         library, times = _repeated(chairs, count), []
         for points, own in objects[:1] + objects:
             start = time.process_time()
-            retrieve(Target.of(points, own), kind, library)
+            retrieve(Target.of(points, own), Kind("Chair"), library)
             times.append(time.process_time() - start)
         peak_gb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
         print(f"{count:,} shapes: {1e3 * np.mean(times[1:]):.0f} ms of CPU time an object; peak {peak_gb:.2f} GB")

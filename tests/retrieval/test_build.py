@@ -116,7 +116,7 @@ def test_corrections_apply(own):
     build, after = tiny.build(own)
     assert build.result("retrieval").counts.built == 0
     assert after.objects.status.tolist() == ["labelled", "dropped"]
-    assert rooms.degrees_off(after.objects.scan_from_partnet[0], 290) < 3
+    assert rooms.degrees_off(after.parts.scan_from_partnet[0], 290) < 3
 
 
 def test_gc_verify_and_pack_know_the_indexes(own, tmp_path):
