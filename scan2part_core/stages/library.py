@@ -77,10 +77,12 @@ def _probe(sources: Sources, store: Store) -> list[str]:
 )
 def library(context: Context) -> Libraries:
     """An index of PartNet's shapes for each category of which the scans mark an object."""
-    categories, shapes, digests, faults = marked_categories(context.sources), {}, {}, list[InputError]()
-    for name in [source.name for source in context.sources.each(ShapeSource)] if categories else []:
-        faults += fetch_for_build(context.sources, name, attended=context.request.attended).faults.values()
-    for source in context.sources.each(ShapeSource) if categories else []:
+    if not (categories := marked_categories(context.sources)):
+        return Libraries({}, {}, {}, [], ItemCounts(0, 0, 0, 0))
+    shapes, digests, faults = dict[str, CatalogShape](), {}, list[InputError]()
+    for source in context.sources.each(ShapeSource):  # only now are all scans there, to tell what the library needs
+        faults += fetch_for_build(context.sources, source.name, attended=context.request.attended).faults.values()
+    for source in context.sources.each(ShapeSource):
         found = source.library(categories)
         shapes |= {anno_id: CatalogShape.of(source, ref) for anno_id, ref in found.items.items()}
         digests[source.name] = {ref.annotation.model_id: ref.digest for ref in found.items.values()}

@@ -67,6 +67,15 @@ def test_a_chair_whose_legs_were_missed_stands_on_the_floor_and_faces_its_way(fr
     assert apply(found.scan_from_partnet, np.zeros(3)) == pytest.approx([0.2, 0.1, rooms.FLOOR_M], abs=0.04)
 
 
+def test_a_chair_that_was_cut_out_of_its_room_needs_no_floor():
+    room = rooms.make_room([(tiny.CHAIR, 0, 0, 70)])
+    scan = scan_of(room)
+    alone = Mesh(scan.mesh.vertices, scan.mesh.faces[room.instance[room.faces[:, 0]] == 1])
+    target = Target.of(ScanPoints.of(Scan(alone, scan.rgb, scan.nyu40)), np.flatnonzero(room.instance == 1))
+    assert target.floor_m is None
+    assert rooms.degrees_off(retrieve(target, Kind("Chair"), library_of(tiny.CHAIR)).scan_from_partnet, 70) < 3
+
+
 def test_a_cabinet_of_which_only_the_front_shows_reaches_back_to_the_wall():
     room = rooms.make_room([(rooms.CABINET, 0, 1.22, 270)])
     target = target_of(room, lambda points, normals: (normals[:, 1] < -0.5) & (points[:, 1] < 0.97))

@@ -33,8 +33,9 @@ class FreeSpace:
         ring = centre[:2] + (_DISTANCE_M + radius_m) * np.column_stack([np.cos(angles), np.sin(angles)])
         floor = floor[:: len(floor) // 400 + 1]
         floor = floor[np.linalg.norm(floor[:, :2] - centre[:2], axis=1) > 0.5 * radius_m + 0.3]
-        nearest = np.unique(np.linalg.norm(floor[:, None, :2] - ring, axis=2).argmin(axis=0)) if len(floor) else []
-        eyes = floor[nearest] + [0, 0, _EYE_M]
+        if len(floor):
+            floor = floor[np.unique(np.linalg.norm(floor[:, None, :2] - ring, axis=2).argmin(axis=0))]
+        eyes = np.add(floor, [0, 0, _EYE_M])
         ahead = unit(centre - eyes)
         right = unit(np.cross(ahead, [0, 0, 1]))
         zoom = (np.linalg.norm(centre - eyes, axis=1, keepdims=True) / (radius_m + 0.3)).clip(0.7) * _PIXELS / 2
