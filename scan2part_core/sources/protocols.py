@@ -37,6 +37,7 @@ class ScanRef:
     read: Callable[[], Scan]  # upright, in metres
     has_label_file: bool = False
     frames: Frames | None = None  # if given, their surface is voxelized in place of the scan's own
+    marked: Sequence[MarkedObject] = ()  # needed only if some are boxes, which then bound their labels
 
 
 class ScanSource(FileSource):

@@ -1,6 +1,6 @@
 """The task that loads one scan once, and writes its voxel stores, its labelled vertices and its survey."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -101,12 +101,17 @@ def voxelize_scan(task: ScanTask) -> list[Record]:
 def _transfer(task: ScanTask, scan: Scan) -> "tuple[list[ObjectFit], PointLabels | None, str | None]":
     """Each shape's fit, the scan's labels, and the annotation that they rest on. The nearest rule fits nothing."""
     from scan2part_core.labels.matching import annotation_of
+    from scan2part_core.labels.retrieval.marked import boxes_of, with_boxes_as_instances
     from scan2part_core.labels.transfer import ObjectFit, transfer_parts
 
     if task.settings.transfer == "nearest":
         return [ObjectFit(one.scan_from_partnet, one.instance, np.nan, np.nan) for one in task.shapes], None, None
-    models = placed_models(task.store, task.shapes)
-    return *transfer_parts(scan, models, task.settings.reach_m, task.settings.mask_structure), annotation_of(scan)
+    boxes = boxes_of(task.scan.marked)
+    shapes = [one._replace(instance=one.object) if one.object in boxes else one for one in task.shapes]
+    annotated = with_boxes_as_instances(scan, task.scan.marked) if boxes else scan
+    models = placed_models(task.store, shapes)
+    fits, labels = transfer_parts(annotated, models, task.settings.reach_m, task.settings.mask_structure)
+    return [replace(fit, instance=-1) if fit.instance in boxes else fit for fit in fits], labels, annotation_of(scan)
 
 
 def placed_models(store: Store, shapes: list[PlacedShape]) -> "list[PlacedModel]":

@@ -51,9 +51,20 @@ def test_boxes_alone_are_enough(own):
     objects = [{"category": "armchair", "box": box}, {"category": "Table", "box": box | {"center": [9, 9, 9]}}]
     rooms.write_room(own.path / "sources", "lab", ROOM, annotated=False, objects=objects)
     _, ds = tiny.build(own)
-    assert ds.objects.status.tolist() == ["labelled", "too few points"]
+    assert ds.objects.status.tolist() == ["labelled", "too few points"] and ds.objects.instance.tolist() == [-1, -1]
     assert rooms.main_part_accuracy(ds, "lab", ROOM, 1) > 0.85
     assert (ds.vertices("lab").part[ROOM.instance != 1] >= 0).mean() < 0.01
+
+
+def test_a_box_that_is_left_out_takes_no_part_of_its_neighbour(own):
+    room, objects = rooms.make_room([(tiny.TABLE, 0, 0, 90), (rooms.BED, 1.07, 0, 90)]), []
+    for instance, category in enumerate(["Table", "Bed"], 1):
+        low, high = np.quantile(room.vertices[room.instance == instance], [0, 1], axis=0)
+        objects.append({"category": category, "box": {"center": list((low + high) / 2), "size": list(high - low)}})
+    rooms.write_room(own.path / "sources", "lab", room, annotated=False, objects=objects)
+    part = tiny.build(own)[1].vertices("lab").part
+    assert (part[room.instance == 1] >= 0).mean() > 0.9
+    assert (part[(room.instance == 2) & (room.vertices[:, 0] > 0.59)] == -1).all()
 
 
 def test_what_is_left_out_is_listed_and_ignored_in_training(own):

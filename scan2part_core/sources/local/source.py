@@ -76,7 +76,9 @@ class Local(ScanSource, PlacementSource):
 
     def scan(self, scene: str, files: dict[str, Pinned]) -> ScanRef:
         scan, has_labels = self._scan(scene), self.summaries.items.get(scene, {}).get("has_labels", False)
-        return ScanRef(self.rooms[scene], files[SCAN].file.name, scan.read, has_labels)
+        return ScanRef(
+            self.rooms[scene], files[SCAN].file.name, scan.read, has_labels, marked=self.marked.get(scene, ())
+        )
 
     @property
     def marks_objects(self) -> bool:
