@@ -14,7 +14,7 @@ from scan2part_core.labels.transfer import PlacedModel, Steps, transfer_parts
 from scan2part_core.voxels.columns import NYU40_STRUCTURE, among
 
 _MARGIN_M, _TOP_M, _AROUND_M = 0.03, 0.05, 0.12
-_BACKDROP_M = np.array([0.015, 0.015, 0.07])  # how far inside a box a wall, and the floor, may lie
+_WALL_M, _FLOOR_M = 0.015, 0.07  # how far inside a box a wall, and the floor, may lie
 _NYU40_FLOOR = 2
 _COVERED_M, _PROBES = 0.08, 200
 
@@ -84,7 +84,8 @@ def _in_box(points: ScanPoints, box: Box) -> tuple[np.ndarray, np.ndarray, np.nd
     half_m = np.array(box.size_m) / 2
     rows = points.in_box(box_from_scan, -half_m - _AROUND_M, half_m + _AROUND_M)
     local = points.oriented.take(rows).moved(box_from_scan)
-    at_side = np.abs(local.points) > np.maximum(half_m - _BACKDROP_M, half_m / 2)
+    at_side = np.abs(local.points) > np.maximum(half_m - _WALL_M, half_m / 2)
+    at_side[:, 2] = -local.points[:, 2] > max(half_m[2] - _FLOOR_M, half_m[2] / 2)
     backdrop = (at_side & (local.normals * np.sign(local.points) < -0.7)).any(axis=1)
     inside = (np.abs(local.points) < half_m + _MARGIN_M).all(axis=1) & ~backdrop
     return rows[inside], rows[inside & (local.points[:, 2] > half_m[2] - _TOP_M)], rows[backdrop]
