@@ -6,7 +6,7 @@ from scipy.spatial.transform import Rotation
 
 from scan2part_core.geometry.mesh import Mesh
 from scan2part_core.geometry.scan import Scan
-from scan2part_training.data.boxes import best_heading, box_round
+from scan2part_training.data.boxes import BoxFitter
 from scan2part_training.data.objects import list_objects, nest_instances
 from scan2part_training.data.prediction import Prediction
 from scan2part_training.data.storeys import storeys
@@ -76,7 +76,8 @@ def test_a_box_is_found_again_in_any_frame(up, tilt_deg):
     tilt = Rotation.from_rotvec(tilt_deg * np.roll(up, 1), degrees=True)
     rotation = tilt * Rotation.from_rotvec(-25 * up, degrees=True)
     points = rotation.apply((np.indices((9, 9, 9)).reshape(3, -1).T / 8 - 0.5) * size) + center
-    box = box_round(points, tilt.apply(up), best_heading(points, tilt.apply(up)))
+    fitter = BoxFitter(tilt.apply(up))
+    box = fitter.box(points, fitter.best_heading(points))
     assert box.heading_deg == -25
     assert np.allclose([box.center, box.size], [center, size], rtol=0)
     assert Rotation.from_quat(box.rotation_xyzw).approx_equal(rotation)

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-_HEADINGS = np.radians(np.arange(-44, 46))
-_MOST_POINTS = 1000
+_HEADINGS_DEG = np.arange(-44, 46)
+_MOST_POINTS = 500
 
 
 @dataclass(frozen=True)
@@ -21,26 +21,28 @@ class OrientedBox:
     """Its whole rotation: the heading, and the tilt of a scan that is not level."""
 
 
-def best_heading(points: np.ndarray, up: np.ndarray) -> float:
-    """The heading, in degrees, at which a box round nearly all the points (N, 3) covers the least ground."""
-    axes = np.roll(_tilt(up).as_matrix().T, -1 - np.abs(up).argmax(), axis=0)
-    x, y = np.stack([axes[0], np.cross(up, axes[0])]) @ points[:: len(points) // _MOST_POINTS + 1].T
-    cos, sin = np.cos(_HEADINGS)[:, None], np.sin(_HEADINGS)[:, None]
-    ordered, outliers = np.sort([cos * x + sin * y, cos * y - sin * x]), len(x) // 100
-    areas = (ordered[..., -1 - outliers] - ordered[..., outliers]).prod(axis=0)
-    return float(np.degrees(_HEADINGS[areas.argmin()]).round())
+class BoxFitter:
+    """Fits boxes in a frame in which the unit vector `up` is up."""
 
+    def __init__(self, up: np.ndarray) -> None:
+        axis = np.abs(up).argmax()
+        nearest = np.sign(up) * (np.arange(3) == axis)
+        tilt = Rotation.from_quat([*np.cross(nearest, up), 1 + nearest @ up])  # the least that takes `nearest` to `up`
+        rotations = Rotation.from_rotvec(_HEADINGS_DEG[:, None] * up, degrees=True) * tilt
+        self._quaternions = rotations.as_quat()
+        self._axes = rotations.inv().as_matrix()  # (headings, 3, 3), with a box's axes as rows
+        self._level_axes = np.delete(self._axes, axis, axis=1)
 
-def box_round(points: np.ndarray, up: np.ndarray, heading_deg: float) -> OrientedBox:
-    """The smallest box with that heading that holds the points (N, 3). `up` is a unit vector."""
-    rotation = Rotation.from_rotvec(heading_deg * up, degrees=True) * _tilt(up)
-    along_axes = rotation.as_matrix().T @ points.T
-    low, high = along_axes.min(axis=1), along_axes.max(axis=1)
-    center, size = rotation.apply((low + high) / 2), high - low
-    return OrientedBox(tuple(center.tolist()), tuple(size.tolist()), heading_deg, tuple(rotation.as_quat().tolist()))
+    def best_heading(self, points: np.ndarray) -> int:
+        """In degrees: that at which a box round nearly all the points (N, 3) covers the least ground."""
+        some = points[:: len(points) // _MOST_POINTS + 1]
+        ordered, outliers = np.sort(self._level_axes @ (some - some[0]).T), len(some) // 100
+        return int(_HEADINGS_DEG[(ordered[..., -1 - outliers] - ordered[..., outliers]).prod(axis=1).argmin()])
 
-
-def _tilt(up: np.ndarray) -> Rotation:
-    """The least rotation that takes the nearest axis to `up`."""
-    nearest = np.sign(up) * (np.arange(3) == np.abs(up).argmax())
-    return Rotation.from_quat([*np.cross(nearest, up), 1 + nearest @ up])
+    def box(self, points: np.ndarray, heading_deg: int) -> OrientedBox:
+        """The smallest with that heading that holds the points (N, 3)."""
+        at = heading_deg - _HEADINGS_DEG[0]
+        along_axes = self._axes[at] @ points.T
+        low, high = along_axes.min(axis=1), along_axes.max(axis=1)
+        center, size, rotation = (low + high) / 2 @ self._axes[at], high - low, self._quaternions[at]
+        return OrientedBox(tuple(center.tolist()), tuple(size.tolist()), heading_deg, tuple(rotation.tolist()))

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.spatial import KDTree
 
-from scan2part_training.data.boxes import OrientedBox, best_heading, box_round
+from scan2part_training.data.boxes import BoxFitter, OrientedBox
 from scan2part_training.data.grouping import instance_means, members, renumber
 from scan2part_training.data.levels import Level
 from scan2part_training.data.prediction import Prediction
@@ -86,20 +86,20 @@ def list_objects(prediction: Prediction, points: np.ndarray, up: np.ndarray) -> 
 
     A part has its object's heading. A class that has no finer classes is not listed as a part of itself.
     """
-    levels = list(prediction.instances)
+    levels, fitter = list(prediction.instances), BoxFitter(up)
     rows = {level: members(ids) for level, ids in prediction.instances.items()}
     tables = {level: prediction.instance_table(level) for level in levels}
 
-    def describe(depth: int, number: int, heading_deg: float | None = None) -> PredictedObject:
+    def describe(depth: int, number: int, heading_deg: int | None = None) -> PredictedObject:
         level = levels[depth]
         own, (labels, confidence) = rows[level][number], tables[level]
         if heading_deg is None:
-            heading_deg = best_heading(points[own], up)
+            heading_deg = fitter.best_heading(points[own])
         name, parts = prediction.classes[level][labels[number]], []
         if depth + 1 < len(levels):
             inside = np.unique(prediction.instances[levels[depth + 1]][own]).tolist()
             parts = [describe(depth + 1, part, heading_deg) for part in inside if part >= 0]
-        box = box_round(points[own], up, heading_deg)
+        box = fitter.box(points[own], heading_deg)
         parts = [part for part in parts if part.class_name != name]
         return PredictedObject(number, level, name, float(confidence[number]), box, own, parts)
 

@@ -10,7 +10,7 @@ from scan2part_core.geometry.scan import Scan
 _CELL_M = 0.1
 _LOWEST_STOREY_M = 2.0
 _THICKEST_SLAB_M = 0.6
-_LEAST_ABOVE_M = 1.2
+_LEAST_ABOVE_M = 0.7
 """How far a scan must rise above a plane for that to be a floor, and not the last ceiling."""
 
 
@@ -34,10 +34,10 @@ def storeys(scan: Scan, floor_m: float | None) -> Iterator[tuple[np.ndarray, Sca
 
 
 def shows_floor(scan: Scan) -> bool:
-    """Whether its lowest 20 cm cover over 2 m², and most of the ground that the whole scan covers."""
+    """Whether its lowest 20 cm cover over 2 m² and most of the ground that the whole scan covers, or over 15 m²."""
     points = _even_points(scan.mesh)
     low = points[points[:, 2] < np.quantile(points[:, 2], 0.01) + 2 * _CELL_M]
-    return _ground_m2(low) > max(2.0, 0.5 * _ground_m2(points))
+    return _ground_m2(low) > np.clip(_ground_m2(points) / 2, 2, 15)
 
 
 def _floors(mesh: Mesh, lowest_m: float) -> list[float]:
