@@ -47,15 +47,17 @@ def _floors(mesh: Mesh, lowest_m: float) -> list[float]:
         return floors_m
     points = _even_points(mesh)
     heights_m = np.arange(lowest_m, np.quantile(points[:, 2], 0.99) - _LEAST_ABOVE_M, _CELL_M / 2)
-    layers = [points[np.abs(points[:, 2] - height_m) < _CELL_M] for height_m in heights_m]
-    areas_m2 = np.array([_ground_m2(layer) for layer in layers])
-    if len(layers):
+    areas_m2 = np.array([_ground_m2(points[np.abs(points[:, 2] - height_m) < _CELL_M]) for height_m in heights_m])
+    if len(areas_m2):
         areas_m2 -= np.quantile(areas_m2, 0.25)  # walls cross every layer
     large = areas_m2 > np.maximum(areas_m2[:1] / 3, 2)
     while (higher := large & (heights_m > floors_m[-1] + _LOWEST_STOREY_M)).any():
         slab = np.flatnonzero(higher & (heights_m < heights_m[higher][0] + _THICKEST_SLAB_M))
         top = slab[areas_m2[slab] > 0.6 * areas_m2[slab].max()][-1]
-        floors_m.append(float(np.median(layers[top][:, 2])))
+        height_m = heights_m[top]
+        for _ in range(4):  # the layer may hold only the upper side of the floor
+            height_m = np.median(points[np.abs(points[:, 2] - height_m) < _CELL_M, 2])
+        floors_m.append(float(height_m))
     return floors_m
 
 
