@@ -43,7 +43,7 @@ def shows_floor(scan: Scan) -> bool:
 def _floors(mesh: Mesh, lowest_m: float) -> list[float]:
     """An upper floor covers at least a third as much ground as the lowest, and is the top of its slab."""
     floors_m = [lowest_m]
-    if mesh.vertices[:, 2].max() < lowest_m + _LOWEST_STOREY_M + _LEAST_ABOVE_M:
+    if np.quantile(mesh.vertices[:, 2], 0.99) < lowest_m + _LOWEST_STOREY_M + _LEAST_ABOVE_M:
         return floors_m
     points = _even_points(mesh)
     heights_m = np.arange(lowest_m, np.quantile(points[:, 2], 0.99) - _LEAST_ABOVE_M, _CELL_M / 2)

@@ -1,6 +1,7 @@
 """From each level's logits to each level's class: four ways to use the tree, or not to."""
 
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import Literal
 
 import numpy as np
@@ -116,9 +117,11 @@ class Classifier(nn.Module):
 
     def _best_branch(self, logits: Logits) -> Tensor:
         """The branch whose classes have the greatest sum of probabilities. One that ends early repeats its last."""
-        total = prob = torch.zeros((), device=self.levels[0].on_branch.device)
-        for level, values in logits.items():
-            classes = self.levels[column(level)].on_branch
-            prob = values.T.softmax(0)[classes].where(classes[:, None] >= 0, prob)
-            total = total + prob
-        return total.T.argmax(1)
+        on_branch = torch.stack([self.levels[column(level)].on_branch for level in logits])
+        sizes = [values.shape[1] for values in logits.values()]
+        counts = term = torch.zeros(on_branch.shape[1], sum(sizes), device=on_branch.device)
+        for classes, first in zip(on_branch, accumulate(sizes, initial=0), strict=False):
+            term = F.one_hot(classes.clamp(min=0) + first, sum(sizes)).where(classes[:, None] >= 0, term)
+            counts = counts + term  # (branches, all levels' classes): how often each class counts for each branch
+        probs = torch.cat([values.T.softmax(0) for values in logits.values()])
+        return (probs.T @ counts.T).max(1).indices
