@@ -1,9 +1,12 @@
 """Experiments on points, from native files to scores, through the command line and so through Dagster."""
 
+import shutil
+
 import numpy as np
 import pytest
 
 from scan2part_core.base.errors import Scan2PartError
+from scan2part_core.config.home import Home
 from scan2part_core.io.ply import parse_ply
 from scan2part_core.io.ply_writer import ply_bytes
 from scan2part_core.simulate import simulate
@@ -191,3 +194,11 @@ def test_settings_that_are_refused(tmp_path, keys, message):
     home.update("experiments", "a", **keys)
     with pytest.raises(Scan2PartError, match=message):
         Outline.of(home, home.settings())
+
+
+def test_a_model_of_points_is_fine_tuned_with_seeds(learnt, tmp_path):
+    home = Home.at(shutil.copytree(learnt.path, tmp_path / "home"))
+    home.update("experiments", "b", preset="iam", colour=False, init="a", seeds=[0, 1], learning_rate=1e-5, **QUICK)
+    runs.train(home, "b")
+    seeds = runs.evaluate(home, "b").seeds
+    assert len(seeds.runs) == 2 and seeds.mean["miou"]["1"] > 0.8  # after one epoch

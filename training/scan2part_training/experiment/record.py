@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from scan2part_core.base.digest import digest_values
 from scan2part_core.dataset.version import Dataset
@@ -28,7 +28,7 @@ class ModelRecord(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     format: Literal[1, 2] = 2
-    run: str = ""
+    run: str = Field(default="", pattern=r"^\w*$")
     parent: str | None = None
     """The run whose checkpoint this one continued, or whose weights it reuses; or `NAME@RUN`, from `init`."""
     init: Init | None = None
