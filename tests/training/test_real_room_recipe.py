@@ -1,13 +1,17 @@
 """Heights, clutter and degraded samples: what carries a model from simulated rooms to real ones."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
 
 from scan2part_training.batches import collate, jitter_colours
 from scan2part_training.data.sample import Sample
+from scan2part_training.data.scans import ScanSet
 from scan2part_training.voxels.degrade import degrade
 from scan2part_training.voxels.height import with_height
+from tests import tiny
 
 
 def floor_and_table(floor_z):
@@ -56,3 +60,22 @@ def test_a_degraded_sample_keeps_each_voxels_labels_and_most_of_its_furniture():
     floor, table = np.mean(kept, axis=0)
     assert floor < 0.85 < table < 0.99
     np.testing.assert_array_equal(sample.features, before)
+
+
+def test_clutter_becomes_background_and_furniture_without_a_model_stays_unknown(tmp_path, monkeypatch):
+    dataset = tiny.build(tiny.make_home(tmp_path))[1]
+    scene = dataset.scenes.scene[0]
+    voxels = dataset.voxels(scene, 5).view("scene")
+    nyu40, part = voxels.nyu40.copy(), voxels.part.copy()
+    door, stove, chair, unlabelled = rows = np.flatnonzero(part < 0)[:4]
+    nyu40[rows] = 8, 38, 5, 0
+    nyu40[with_part := np.flatnonzero(voxels.labels(1) >= 0)[0]] = 40
+    monkeypatch.setattr(type(dataset), "voxels", lambda *_: replace(voxels, nyu40=nyu40))
+
+    scans = ScanSet(dataset, view="scene")
+    usual, wider = scans.read(scene).labels, scans.read_with_clutter(scene).labels
+    background = [names.index("background") for names in scans.classes.values()]
+    assert (usual[rows] == -1).all()
+    assert wider[[door, stove]].tolist() == [background, background]
+    assert (wider[[chair, unlabelled]] == -1).all()
+    assert wider[with_part].tolist() == usual[with_part].tolist() != background
