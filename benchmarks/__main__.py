@@ -27,6 +27,7 @@ RUNS = {
     "real-rooms": [
         SCAN2PART + " demo --home {scratch}/demo",
         "{python} -m benchmarks.real_rooms {scratch}/demo",
+        "{python} -m benchmarks.whole_loop {scratch}/demo {scratch}/loop",
     ],
     "full-size": ["{python} -m benchmarks.full_size {samples}"],
     "labels": ["{python} -m benchmarks.labels {samples}"],

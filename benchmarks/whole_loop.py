@@ -1,6 +1,6 @@
 """Labels real scans by retrieval, fine-tunes the demo's model on them and on simulated rooms, and scores it.
 
-    SCAN2PART_SAMPLES=DIR python -m benchmarks.whole_loop DEMO_HOME DIR [--epochs 12] [--seeds 3] [--without-real]
+    SCAN2PART_SAMPLES=DIR python -m benchmarks.whole_loop DEMO_HOME DIR [--epochs 8] [--seeds 3] [--without-real]
 
 DEMO_HOME is what `scan2part demo` made. DIR becomes a second home. `--without-real` is the control: the same
 fine-tuning on the simulated scans alone.
@@ -17,6 +17,9 @@ from scan2part_core.dataset.version import open_dataset
 from scan2part_core.stages.build import Build
 from scan2part_training.runs import train
 
+COPIES = 3
+"""Of each real scan, so that the few there are make up about a quarter of the voxels."""
+
 
 def publish(home):
     with Build(home) as build:
@@ -24,19 +27,22 @@ def publish(home):
 
 
 def make_dataset(demo, home, with_real):
-    """The development scans, all for training, and the simulated scans that the demo's model was not trained on."""
+    """The demo's scans and the development scans. Only scans that the demo's model was not trained on go to `val`."""
     home.create()
     (local := home.path / "local").mkdir(exist_ok=True)
     for file in scans_of("development") if with_real else []:
-        shutil.copyfile(file, local / file.name)
+        (room := local / file.stem.partition("_")[0]).mkdir(exist_ok=True)
+        for copy in range(COPIES):
+            shutil.copyfile(file, room / f"{file.stem}-{copy}.ply")
     simulated = open_dataset(demo).scenes
     home.update("store", url=str(demo.path / "store"))
     home.update("voxels", sizes_cm=[5])
-    home.update("sources", root=str(demo.path / "sources"), local=str(local), exclude=simulated.scene.tolist())
+    home.update("sources", root=str(demo.path / "sources"), local=str(local))
+    home.update("sources", exclude=simulated.scene[simulated.split != "train"].tolist())
     home.update("split", test=0, val=0, keep="")
-    only_real = publish(home).version if with_real else ""
-    home.update("sources", exclude=simulated.scene[simulated.split == "train"].tolist())
-    home.update("split", val=0.2, keep=only_real)
+    for_training = publish(home).version
+    home.update("sources", exclude=[])
+    home.update("split", val=0.07, keep=for_training)
     return publish(home)
 
 
@@ -44,20 +50,20 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("demo", type=Home.at)
     parser.add_argument("home", type=Path)
-    parser.add_argument("--epochs", type=int, default=12)
+    parser.add_argument("--epochs", type=int, default=8)
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--without-real", action="store_true")
     options = parser.parse_args()
     home = Home.at(options.home)
     dataset = make_dataset(options.demo, home, not options.without_real)
-    real = dataset.objects[dataset.objects.scene.isin([file.stem for file in scans_of("development")])]
+    real = dataset.objects[dataset.objects.scene.str.endswith("-0")]
     print(dataset.scenes.split.value_counts().to_dict(), real.groupby(["category", "status"]).size(), sep="\n")
 
     shutil.copytree(options.demo.models / "demo", home.models / "demo", dirs_exist_ok=True)
     for seed in range(options.seeds):
         name, start = f"seed_{seed}", time.process_time()
         home.update(
-            "experiments", name, preset="demo", init="demo", learning_rate=0.002, epochs=options.epochs, seed=seed
+            "experiments", name, preset="demo", init="demo", learning_rate=0.003, epochs=options.epochs, seed=seed
         )
         train(home, name)
         print(f"\n{name} took {time.process_time() - start:.0f} CPU s", flush=True)
