@@ -198,7 +198,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--scenes", type=int, default=24)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--picture", type=Path, help="draw the scan that has the most chairs to this PNG file")
+    parser.add_argument("--picture", type=Path, help="draw the first scan to this PNG file")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         simulate(Path(scratch, "warm-up"), scenes=1, workers=1)
@@ -224,7 +224,7 @@ def main():
     print("\nAt threshold 1800:", [len(taxonomy.classes(level)) for level in (1, 2, 3)], taxonomy.classes(1))
     print("Scans with parts:", balanced_split(by_scene).value_counts().to_dict())
     if options.picture:
-        draw(*max(scenes, key=lambda pair: pair[0].categories.count("Chair")), options.picture)
+        draw(*scenes[0], options.picture)
 
 
 if __name__ == "__main__":
