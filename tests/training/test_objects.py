@@ -7,7 +7,7 @@ from scipy.spatial.transform import Rotation
 from scan2part_core.geometry.mesh import Mesh
 from scan2part_core.geometry.scan import Scan
 from scan2part_training.data.boxes import BoxFitter
-from scan2part_training.data.objects import list_objects, nest_instances
+from scan2part_training.data.objects import clear_doubtful, list_objects, nest_instances
 from scan2part_training.data.prediction import Prediction
 from scan2part_training.data.storeys import storeys
 from scan2part_training.metrics.instance import InstanceEvaluator
@@ -47,6 +47,20 @@ def test_a_part_that_spans_two_objects_is_cut_and_a_doubtful_object_is_dropped()
         {"Chair/seat": [2, 3, 4], "Chair/back": [0, 1]},
         {},
     ]
+
+
+def test_only_what_is_far_under_the_cut_becomes_background():
+    found = prediction(
+        labels={"1": [0, 0, 1, 1], "2": [0, 1, 2, 2]},
+        instances={"1": [0, 1, 2, -1], "2": [0, 1, 2, 2]},
+        confidence={"1": [0.2, 0.4, 0.9], "2": [1, 1, 1]},
+    )
+    cleared = clear_doubtful(found, min_confidence=0.6)
+    assert [labels.tolist() for labels in cleared.labels.values()] == [[-1, 0, 1, -1], [-1, 1, 2, -1]]
+    assert [
+        one.vertices.tolist() for one in list_objects(nest_instances(cleared, np.eye(4, 3), 0.6), np.eye(4, 3), UP)
+    ] == [[2]]
+    assert clear_doubtful(found, min_confidence=0).labels["1"].tolist() == [0, 0, 1, 1]
 
 
 @pytest.mark.parametrize("seed", range(5))

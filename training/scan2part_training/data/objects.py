@@ -41,6 +41,16 @@ class PredictedObject:
         }
 
 
+def clear_doubtful(prediction: Prediction, min_confidence: float) -> Prediction:
+    """Make background of all that lies in no object of half the cut or more. Such specks are seldom furniture."""
+    if not prediction.instances:
+        return prediction
+    doubtful = next(iter(prediction.confidence.values())) < min_confidence / 2
+    labels = {level: np.where(doubtful, -1, values) for level, values in prediction.labels.items()}
+    instances = {level: renumber(np.where(doubtful, -1, ids)) for level, ids in prediction.instances.items()}
+    return replace(prediction, labels=labels, instances=instances)
+
+
 def nest_instances(prediction: Prediction, points: np.ndarray, min_confidence: float) -> Prediction:
     """Keep the coarsest level's confident instances, most confident first, and put each finer one inside exactly one.
 

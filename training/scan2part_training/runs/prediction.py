@@ -40,7 +40,7 @@ class Predictor:
         Objects under `min_confidence` are dropped. The default is the run's own cut.
         """
         from scan2part_training.data.new_scan import read_new_scan
-        from scan2part_training.data.objects import list_objects, nest_instances
+        from scan2part_training.data.objects import clear_doubtful, list_objects, nest_instances
         from scan2part_training.data.storeys import storeys
 
         file, record = Path(scan), self.run.record
@@ -57,7 +57,10 @@ class Predictor:
 
         vertices, upward = loaded.file_mesh.vertices.astype(float), loaded.scan_from_file[2, :3]
         min_confidence = record.min_confidence if min_confidence is None else min_confidence
-        prediction = nest_instances(Prediction.joined(pieces, len(vertices)), vertices, min_confidence)
+        prediction = Prediction.joined(pieces, len(vertices))
+        if record.experiment.subject == "room":
+            prediction = clear_doubtful(prediction, min_confidence)
+        prediction = nest_instances(prediction, vertices, min_confidence)
         if not prediction.instances:
             notes.append('the model has instances = "none", so it finds no objects')
         result = ScanPrediction(
