@@ -43,7 +43,8 @@ def jumble(size: Span) -> Builder:
 
     def build(d: Design) -> Iterator[Piece]:
         reach, rng = d.size(*size), d.rng()
-        yield "foot", cushion(*rng.uniform(0.3, 0.8, 2) * reach, (0, rng.uniform(0.1, 0.7) * reach), d.size(2, 9))
+        width, depth = rng.uniform(0.3, 0.8, 2) * reach
+        yield "foot", cushion(width, depth, (0, rng.uniform(0.1, 0.7) * reach), d.size(2, 9))
         for n in range(d.pick(1, 2, 3, 4)):
             width, depth, height = rng.uniform(0.12, 0.7, 3) * reach
             solid = cushion(width, depth, about(0, height), d.size(2, 9)).turned(0, rng.normal(0, 0.7))

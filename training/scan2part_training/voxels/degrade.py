@@ -32,7 +32,7 @@ def degrade(sample: Sample, size_cm: int, has_height: bool, rng: np.random.Gener
         features[:, -1] = features[:, -1] * rng.uniform(0.88, 1.12) + rng.normal(0, 0.04)
         features[:, -1] += rng.uniform(-0.15, 0.3) if rng.random() < _BENT_FLOOR_SHARE else 0
 
-    lost = balls(rng.integers(4), _HOLE_RADIUS_M) | (rng.random(len(sample)) < rng.uniform(0, 0.08))
-    lost |= balls(rng.integers(3), _BACKGROUND_HOLE_RADIUS_M) & (sample.instances[:, 0] < 0)
+    lost = balls(int(rng.integers(4)), _HOLE_RADIUS_M) | (rng.random(len(sample)) < rng.uniform(0, 0.08))
+    lost |= balls(int(rng.integers(3)), _BACKGROUND_HOLE_RADIUS_M) & (sample.instances[:, 0] < 0)
     degraded = Sample(sample.coords, features, sample.labels, sample.instances)
     return degraded if lost.all() else degraded.rows(~lost)
