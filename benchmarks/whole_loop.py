@@ -1,9 +1,8 @@
 """Labels real scans by retrieval, fine-tunes the demo's model on them and on simulated rooms, and scores it.
 
-    SCAN2PART_SAMPLES=DIR python -m benchmarks.whole_loop DEMO_HOME DIR [--epochs 8] [--seeds 3] [--without-real]
+    SCAN2PART_SAMPLES=DIR python -m benchmarks.whole_loop DEMO_HOME DIR [--epochs 8] [--seeds 3]
 
-DEMO_HOME is what `scan2part demo` made. DIR becomes a second home. `--without-real` is the control: the same
-fine-tuning on the simulated scans alone.
+DEMO_HOME is what `scan2part demo` made. DIR becomes a second home.
 """
 
 import argparse
@@ -26,11 +25,11 @@ def publish(home):
         return build.publish().dataset
 
 
-def make_dataset(demo, home, with_real):
+def make_dataset(demo, home):
     """The demo's scans and the development scans. Only scans that the demo's model was not trained on go to `val`."""
     home.create()
     (local := home.path / "local").mkdir(exist_ok=True)
-    for file in scans_of("development") if with_real else []:
+    for file in scans_of("development"):
         (room := local / file.stem.partition("_")[0]).mkdir(exist_ok=True)
         for copy in range(COPIES):
             shutil.copyfile(file, room / f"{file.stem}-{copy}.ply")
@@ -52,10 +51,9 @@ def main():
     parser.add_argument("home", type=Path)
     parser.add_argument("--epochs", type=int, default=8)
     parser.add_argument("--seeds", type=int, default=3)
-    parser.add_argument("--without-real", action="store_true")
     options = parser.parse_args()
     home = Home.at(options.home)
-    dataset = make_dataset(options.demo, home, not options.without_real)
+    dataset = make_dataset(options.demo, home)
     real = dataset.objects[dataset.objects.scene.str.endswith("-0")]
     print(dataset.scenes.split.value_counts().to_dict(), real.groupby(["category", "status"]).size(), sep="\n")
 
