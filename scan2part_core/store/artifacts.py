@@ -4,6 +4,7 @@ Nothing here takes a lock, and only local files are renamed, so any fsspec file 
 """
 
 import json
+import os
 import secrets
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -24,7 +25,8 @@ FORMAT = 2
 Format 2 adds a record's name to its checksum, the home's id to the name of a build, and `homes/`, `holds/` and `busy/`.
 """
 
-Listing = dict[str, dict[str, Any]]
+Listing = dict[str, tuple[int, float]]
+"""The size of each file and when it was written, by its name in the store."""
 
 
 @dataclass(frozen=True)
@@ -185,17 +187,15 @@ class Store:
             listing |= self.listing(kind)
         for name in names:
             if f"{name}.json" in listing and (record := self.record(name)):
-                written = _modified(listing[f"{name}.json"])
+                (_, recorded), doubted = listing[f"{name}.json"], f"{name}.doubt" in listing
                 doubtful = [
                     file
                     for file, (size, _) in record.files.items()
-                    if (entry := listing.get(f"{name}/{file}", {})).get("size") != size
-                    or _modified(entry) > written
-                    or f"{name}.doubt" in listing
+                    if doubted or (listed := listing.get(f"{name}/{file}", (-1, 0)))[0] != size or listed[1] > recorded
                 ]
                 if not self.damage(record, doubtful):
                     found[name] = record
-                    if f"{name}.doubt" in listing:
+                    if doubted:
                         self._delete(f"{name}.doubt")
         return found
 
@@ -205,16 +205,17 @@ class Store:
             self.fs.pipe_file(self._path(f"{name}.doubt"), b"")
 
     def listing(self, kind: str) -> Listing:
-        """fsspec's description of every file of one kind, by its name in the store."""
+        """Every file of one kind."""
         self.fs.invalidate_cache()
-        strictly = {} if self.remote else {"on_error": _raise_unless_absent}
         try:
             with self._reaching(kind, "listed"):
-                entries = self.fs.find(self._path(kind), detail=True, **strictly)
+                if not self.remote:
+                    return dict(_scan(self._path(kind), kind))
+                entries = self.fs.find(self._path(kind), detail=True)
         except FileNotFoundError:  # a missing folder only lists as empty
             cause = f"there is no bucket {self._root.partition('/')[0]!r}"
             raise StoreError(InputError(self.url, cause, "correct [store] url, or create the bucket")) from None
-        return {path.removeprefix(self._path("")): entry for path, entry in entries.items()}
+        return {path.removeprefix(self._path("")): (entry["size"], _modified(entry)) for path, entry in entries.items()}
 
     def names(self, kind: str) -> list[str]:
         """The artifacts of one kind that have a record file, sorted."""
@@ -271,10 +272,18 @@ def _modified(entry: dict[str, Any]) -> float:
     return time.timestamp() if isinstance(time, datetime) else time
 
 
-def _raise_unless_absent(error: OSError) -> None:
-    """A folder that may not be read must not pass for an empty one."""
-    if not isinstance(error, FileNotFoundError):
-        raise error
+def _scan(folder: str, name: str) -> Iterator[tuple[str, tuple[int, float]]]:
+    """The listing of a local folder. A full build lists 140,000 files, which takes fsspec four times as long."""
+    with suppress(FileNotFoundError), os.scandir(folder) as entries:
+        for entry in entries:
+            if entry.is_dir():
+                yield from _scan(entry.path, f"{name}/{entry.name}")
+            else:
+                try:
+                    status = entry.stat()
+                except FileNotFoundError:  # it was just removed, which must not end the listing
+                    continue
+                yield f"{name}/{entry.name}", (status.st_size, status.st_mtime)
 
 
 def _is_record(name: str) -> bool:

@@ -85,9 +85,9 @@ class Versions:
     def manifest(self, version: str) -> Manifest:
         if not (record := self._manifest_record(version)):
             raise Damaged(self.store.locate(f"versions/{version}.json"), "this record is missing or corrupt")
-        settings = record.meta["settings"]
-        voxels = {**settings["voxels"], "transfer": settings["voxels"].get("transfer", "nearest")}  # format 1 has none
-        return Manifest(**record.meta | {"settings": settings | {"voxels": voxels}})
+        if record.format == 1:  # it had only one transfer, and does not name it
+            record.meta["settings"].setdefault("voxels", {})["transfer"] = "nearest"
+        return Manifest(**record.meta)
 
     def last_build(self, version: str) -> Publication | None:
         publications = map(self.publication, reversed(self.log()))

@@ -53,9 +53,9 @@ def find_garbage(home: Home, forget: Collection[str] = ()) -> Garbage:
     unneeded = [version for version in stored if version not in kept]
     sizes = Counter[str]()
     for kind in _KINDS:
-        for file, entry in store.listing(kind).items():
+        for file, (size, _) in store.listing(kind).items():
             if (ours := _ARTIFACT_OF_FILE.fullmatch(file)) and ours[1] not in used:
-                sizes[ours[1]] += entry["size"]
+                sizes[ours[1]] += size
     removable = set(sizes)
     if others:  # what belongs to no version may be another home's point set or unfinished build
         removable = set()

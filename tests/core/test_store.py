@@ -92,8 +92,9 @@ def test_a_window_reads_only_the_chunks_near_it(store, hall):
 
 
 def test_pandas_reads_a_table(store):
-    table = ensure_table(store, "sources", "k", lambda: [("scannet", "007", "d")])
-    assert pd.read_parquet(table.location).to_dict("records") == [{"source": "scannet", "id": "007", "digest": "d"}]
+    rows = [{"source": "scannet", "id": "007", "digest": "d"}]
+    table = ensure_table(store, "sources", "k", lambda: rows)
+    assert pd.read_parquet(table.location).to_dict("records") == rows
     assert len(ensure_table(store, "sources", "k", pytest.fail).frame) == 1
     assert list(ensure_table(store, "parts", "none", list).frame)[:2] == ["scene", "part"]
 

@@ -74,7 +74,15 @@ def test_sources_are_polled_on_their_own_interval(home, sources, dagster):
     tiny.write_scan(sources, tiny.SCENES[0], (tiny.CHAIR, tiny.TABLE, tiny.TABLE))
     assert not dagster.tick()
     home.update("schedule", poll_sources_s=0.001)
-    assert dagster.tick() == {"scannet", "catalog", "shape_alignments", "part_transforms", *VOXELS}
+    assert dagster.tick() == {
+        "scannet",
+        "catalog",
+        "shape_alignments",
+        "library",
+        "retrieval",
+        "part_transforms",
+        *VOXELS,
+    }
     assert len(Versions(home.store()).ids()) == 2
     assert not dagster.tick()
 

@@ -164,7 +164,7 @@ def test_a_missing_source_fails_only_its_own_experiments(home):
 
     before = names()
     home.update("experiments", "a", preset="iam-s3dis")
-    assert names() - before == {"points_s3dis", "model_a", "evaluation_a", "iam_results"}
+    assert names() - before == {"points_s3dis", "experiment_a", "model_a", "evaluation_a", "iam_results"}
     run(home, "build")
     assert "download s3dis" in run(home, "iam-results", status=1).output
 

@@ -19,7 +19,7 @@ def test_no_damage_to_any_cache_file_changes_a_build(home):
 
     def flip_digits(data):
         """Each number stays valid JSON, and a PNG keeps its first and last bytes."""
-        return re.sub(rb'(?<=[\[ ])0(?=\.)|(?<=[0-9a-f]{31})[0-9a-f](?=")|(?<=IDAT).|(?<=\[)5(?=\])', b"1", data)
+        return re.sub(rb'(?<=[\[ ])0(?=\.)|(?<=[0-9a-f]{31})[0-9a-f](?=")|(?<=IDAT).|(?<=voxels_)5', b"1", data)
 
     for damage in flip_digits, lambda data: data[: len(data) // 2], lambda data: intact[home.cache / "scan2cad.json"]:
         for file, data in intact.items():
@@ -27,7 +27,7 @@ def test_no_damage_to_any_cache_file_changes_a_build(home):
         assert cached(home) != intact
         settings = home.settings_bytes()
         home.settings_file.write_text("[")
-        assert Outline.last_valid(home).sizes_cm == [5, 2]  # the defaults, not a damaged copy of [5]
+        assert Outline.last_valid(home).stage_assets["voxels"] == ["voxels_5cm", "voxels_2cm"]  # the defaults
         home.settings_file.write_bytes(settings)
         assert (answer(home, "build")["version"], Outline.last_valid(home)) == (version, outline)
         assert cached(home) == intact

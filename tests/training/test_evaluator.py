@@ -20,7 +20,7 @@ BACK, BAR, LEG, TABLE, WALL = (0, 0, 0), (0, 1, 1), (0, 1, 2), (1, 2, 3), (2, 3,
 
 class Scans(list):
     dataset, split, size_cm, view = SimpleNamespace(version="v", simulated=True), "test", 50, "scene"
-    tree = Tree.of(TAXONOMY, "scene")
+    tree, per_vertex = Tree.of(TAXONOMY, "scene"), False
     classes = tree.classes
 
 
