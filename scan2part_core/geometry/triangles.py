@@ -6,7 +6,10 @@ from numba import njit
 Vector = tuple[float, float, float]
 
 # Fused multiply-adds are allowed; reordering sums is not. Inputs are finite: the readers see to that.
-kernel = njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract", "nnan", "nsz"})
+_OPTIONS = {"cache": True, "nogil": True, "error_model": "numpy", "fastmath": {"contract", "nnan", "nsz"}}
+kernel = njit(**_OPTIONS)
+inlined = njit(**_OPTIONS, forceinline=True)
+"""For the body of a hot loop that is too long for LLVM to inline by itself."""
 
 
 @kernel
@@ -74,7 +77,7 @@ def bounds(vertices: np.ndarray, faces: np.ndarray) -> tuple[np.ndarray, np.ndar
     return np.array(low), np.array(high)
 
 
-@kernel
+@inlined
 def nearest(ap: Vector, ab: Vector, ac: Vector) -> tuple[float, float, float]:
     """The point of a triangle nearest to p, as (squared distance, v, w): it lies at a + v·ab + w·ac.
 

@@ -9,6 +9,7 @@ from scan2part_core.geometry.triangles import Vector, box, corners, cross, dot, 
 from scan2part_core.voxels.tiles import CELLS, SIDE, cell_at, over_tiles, voxel_of
 
 _TIE = 1e-9  # squared distances that differ by less are equal
+_LANES = 8
 
 
 def observe(points: np.ndarray, faces: np.ndarray, rgb: np.ndarray, nyu40: np.ndarray) -> list[np.ndarray]:
@@ -74,8 +75,9 @@ def _find_nearest(
     """For each cell of a tile: its nearest face or -1, the squared distance to it, and the height over its plane.
 
     Which cells a face wins cannot be predicted, so the inner loops select rather than branch. That halves the time.
+    Measuring has a loop of its own, over whole vectors of cells, so that it is vectorized.
     """
-    hopeful = np.empty(CELLS + 1, np.int64)
+    hopeful, to_face, over_face = np.zeros(CELLS + _LANES, np.int32), np.empty(CELLS), np.empty(CELLS)
     for cell in range(CELLS):
         squared[cell], height[cell], winner[cell] = 1.0, 0.0, -1
     for face in members:
@@ -84,10 +86,13 @@ def _find_nearest(
         ab, ac = minus(b, a), minus(c, a)
         normal = cross(ab, ac)
         unit = 1 / np.sqrt(dot(normal, normal))
-        for number in range(_list_hopeful(box(a, b, c), squared, hopeful)):
-            cell = hopeful[np.uint64(number)]
-            at, ap = np.uint64(cell), ((cell >> 8) - a[0], (cell >> 4 & 15) - a[1], (cell & 15) - a[2])
-            found, over = nearest(ap, ab, ac)[0], dot(ap, normal) * unit
+        count = _list_hopeful(box(a, b, c), squared, hopeful)
+        for number in range(np.uint64((count + _LANES - 1) & -_LANES)):
+            cell = hopeful[number]
+            ap = np.int32(cell >> 8) - a[0], np.int32(cell >> 4 & 15) - a[1], np.int32(cell & 15) - a[2]
+            to_face[number], over_face[number] = nearest(ap, ab, ac)[0], dot(ap, normal) * unit
+        for number in range(np.uint64(count)):
+            at, found, over = np.uint64(hopeful[number]), to_face[number], over_face[number]
             best, best_over, best_face = squared[at], height[at], winner[at]
             # At an edge or a corner, only the face whose plane is farthest tells the side reliably.
             wins = (found <= best + _TIE) & ((found < best - _TIE) | (best_face < 0) | _clearer(over, best_over))

@@ -4,7 +4,7 @@ from math import floor
 
 import numpy as np
 
-from scan2part_core.geometry.triangles import Vector, area, box, corners, cross, dot, kernel, minus
+from scan2part_core.geometry.triangles import Vector, area, box, corners, cross, dot, inlined, kernel, minus
 from scan2part_core.voxels.tiles import CELLS, SIDE, cell_at, over_tiles, voxel_of
 
 _TIE = 1e-9  # areas that differ by less, in squared voxels, are equal
@@ -98,7 +98,7 @@ def _corner(polygons: np.ndarray, polygon: int, corner: int) -> Vector:
     return polygons[at[0], at[1], 0], polygons[at[0], at[1], 1], polygons[at[0], at[1], 2]
 
 
-@kernel
+@inlined
 def _cut(
     polygons: np.ndarray, whole: int, count: int, axis: int, plane: float, below: int, above: int
 ) -> tuple[int, int]:
@@ -124,7 +124,7 @@ def _cut(
     return in_below, in_above
 
 
-@kernel
+@inlined
 def _area(polygons: np.ndarray, polygon: int, count: int) -> float:
     first, total = _corner(polygons, polygon, 0), (0.0, 0.0, 0.0)
     previous = minus(_corner(polygons, polygon, 1), first)
