@@ -14,6 +14,7 @@ from scan2part_training.data.statistics import Statistics
 from scan2part_training.engines.torch_engine import TorchEngine
 from scan2part_training.loop import Schedule, fit
 from scan2part_training.networks import UNet
+from scan2part_training.networks.adapter import OwnBackbone
 from scan2part_training.networks.dense import DenseUNet
 from scan2part_training.networks.sparseconvnet import SparseConvNet
 from scan2part_training.networks.unet import UNetShape
@@ -45,6 +46,22 @@ def test_decoding_worked_by_hand(hierarchy, want):
 def test_only_the_authors_top_down_score_is_told_the_true_parent():
     classifier, logits = decoded("top-down", [0.6, 0.4], [0.05, 0.15, 0.1, 0.7], [0.4, 0.05, 0.25, 0.3])
     assert classifier.descend(logits, torch.tensor([[1, 2, 2]])).tolist() == [[0, 3, 2]]
+
+
+@pytest.mark.parametrize(("rotations", "weights"), [(1, [1, 0]), (2, [1 / 2, -1 / 2]), (4, [0, 0])])
+def test_logits_are_averaged_over_quarter_turns(rotations, weights):
+    class Eastward(torch.nn.Module):
+        out_channels = 2
+
+        def forward(self, coords, features):
+            x = coords[:, 1].float()
+            return torch.stack([x - x.mean(), torch.ones(len(x))], 1)
+
+    model, scan = Segmenter(OwnBackbone(Eastward()), TREE, Method((1, 0, 0), test_rotations=rotations)), sample(0)
+    model.classifier.levels[0].weight.data = torch.tensor([[0, 0.7], [1.0, 0]])  # class 1 where the feature is over 0.7
+    ground = scan.coords[:, :2] - scan.coords[:, :2].mean(axis=0)
+    labels = model.eval().label(collate([scan]), TorchEngine(CPU)).labels["1"]
+    assert labels.tolist() == (ground @ weights > 0.7).tolist()
 
 
 def test_the_baselines_have_their_published_sizes():

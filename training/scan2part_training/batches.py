@@ -104,6 +104,14 @@ def rotate_and_shift(batch: Batch, samples: int, generator: torch.Generator) -> 
     return batch._replace(coords=torch.cat([scan, ground + shift[:, :2], xyz[:, 2:] + shift[:, 2:]], 1))
 
 
+def quarter_turns(batch: Batch, turns: int) -> Batch:
+    """Rotate by 90° about +z, `turns` times. Each turn shifts it too, so that coarser cells group other voxels."""
+    scan, x, y, z = batch.coords.unbind(1)
+    for _ in range(turns):
+        x, y, z = 5 - y, 3 + x, 7 + z
+    return batch._replace(coords=torch.stack([scan, x, y, z], 1))
+
+
 def jitter_colours(batch: Batch, samples: int, generator: torch.Generator) -> Batch:
     """Give each sample another hue, contrast and brightness, on the batch's device. Colours follow the distance."""
     distance, rgb, rest, scan = batch.features[:, :1], batch.features[:, 1:4], batch.features[:, 4:], batch.coords[:, 0]

@@ -32,6 +32,7 @@ class Experiment(BaseExperiment):
     instances: Annotated[Literal["none", "embedding", "offsets"], AnyCase] = "none"
     instance_weight: float = Field(default=1, gt=0)
     merge_parts: bool = False
+    test_rotations: Whole = Field(default=1, ge=1, le=4)
 
     epochs: Whole = Field(default=200, ge=1)
     optimiser: Annotated[Literal["adam", "adamw"], AnyCase] = "adam"

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from scan2part_training.batches import Batch
+from scan2part_training.batches import Batch, quarter_turns
 from scan2part_training.data.levels import Level, by_level, column
 from scan2part_training.data.prediction import Prediction
 from scan2part_training.data.statistics import Statistics
@@ -31,6 +31,7 @@ class Method:
     balance: float = 1.0
     lovasz: float = 0.0
     size_cm: int = 5
+    test_rotations: int = 1
 
 
 class Segmenter(nn.Module):
@@ -82,7 +83,10 @@ class Segmenter(nn.Module):
         """Classes and instances for a batch of one scan. Its true labels reach only `given_true_parent`."""
         batch = batch.to(engine.device)
         features = self._features(batch, engine)
-        logits = self.classifier(features)
+        rotated = (
+            self._features(quarter_turns(batch, turns), engine) for turns in range(1, self.method.test_rotations)
+        )
+        logits = self.classifier(sum(rotated, features) / self.method.test_rotations)  # the heads are linear
         labels, instances, confidence = self.classifier.decode(logits), {}, {}
         for level, head in self.instance_head_of.items():
             ids, scores = np.full(len(labels), -1, np.int32), np.zeros(len(labels), np.float32)
