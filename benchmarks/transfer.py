@@ -55,12 +55,7 @@ def true_paths(sources: Path, dataset, voxels) -> tuple[np.ndarray, np.ndarray]:
     truth, scene = read_truth(sources, voxels.scene), voxels.scene
     vertex = KDTree(dataset.vertices(scene).positions_m).query(voxels.centres_m)[1]
     annotated = dataset.parts.object[dataset.parts.scene == scene]
-    # The reader inserts the `table_base` that some real tables lack, and the truth has the file's own path.
-    paths = [
-        path if "table_base" in path else path.replace("/drawer_base", "/table_base/drawer_base")
-        for path in truth.part_path
-    ]
-    return np.array([*paths, ""])[truth.part[vertex]], np.isin(truth.object[vertex], [-1, *annotated])
+    return truth.path[vertex], np.isin(truth.object[vertex], [-1, *annotated])
 
 
 def tally(sources: Path, every_step: bool) -> Iterator[dict]:

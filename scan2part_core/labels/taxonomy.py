@@ -37,7 +37,7 @@ class Taxonomy:
 
     def targets(self, level: int, view: str) -> list[str]:
         """The classes that a network tells apart in a view."""
-        return self.classes(level) + [BACKGROUND] * (view == "scene")
+        return [*self.classes(level), BACKGROUND] if view == "scene" else self.classes(level)
 
     def label(self, path: str, level: int) -> int:
         """The index in `classes(level)` of a part's class, or -1."""

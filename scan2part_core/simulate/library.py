@@ -13,7 +13,7 @@ from scan2part_core.simulate.furniture.design import Shape
 from scan2part_core.simulate.furniture.kinds import CATEGORIES
 from scan2part_core.simulate.solids import join
 from scan2part_core.sources.partnet import shapes as partnet
-from scan2part_core.sources.partnet.tree import parse_parts
+from scan2part_core.sources.partnet.tree import parse_parts, with_table_base
 
 PARTNET_AXES = np.array([[-1.0, 0, 0], [0, 0, 1], [0, 1, 0]])  # from the model frame to Y up, front +Z
 
@@ -51,8 +51,8 @@ class Library:
 
 def _read(folder: Path, annotation: partnet.Annotation) -> Shape:
     files = partnet.find(folder, annotation)
-    pieces = []
-    for part in parse_file(files[partnet.TREE], partial(parse_parts, category=annotation.category), _FIX):
+    parts, pieces = parse_file(files[partnet.TREE], partial(parse_parts, category=annotation.category), _FIX), []
+    for part in with_table_base(parts):
         if missing := [stem for stem in part.pieces if f"{stem}.obj" not in files]:
             raise InputError(files[partnet.TREE].name, f"it lists {missing[0]}.obj, which objs/ lacks", _FIX)
         mesh = join(parse_file(files[f"{stem}.obj"], parse_obj, _FIX) for stem in part.pieces)
