@@ -3,10 +3,13 @@
 import itertools
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
+from scan2part_core import balanced_split
 from scan2part_core.config.home import Home
 from scan2part_core.geometry.alignment.fit import align
 from scan2part_core.geometry.alignment.pair import HALF_TURN
@@ -47,7 +50,25 @@ def different_chairs(samples: Path) -> None:
     print(f"Of {len(residuals)} pairs of different chairs, these are not rejected: {passing}")
 
 
+def split(samples: Path) -> None:
+    """The real job's objects, copied as other rooms, with 15 classes of parts for each category."""
+    objects = pd.read_csv(samples / "tables/scene_class_counts.csv").pivot(
+        index="scene", columns="class", values="count"
+    )
+    random = np.random.default_rng(0)
+    for copies in 1, 11:
+        scans = [f"{copy}-{scene}" for copy in range(copies) for scene in objects.index]
+        rooms = {scan: scan.rpartition("_")[0] for scan in scans}
+        per_object = np.tile(objects.fillna(0), (copies, 15))
+        counts = pd.DataFrame(per_object * random.poisson(0.5, per_object.shape), scans)
+        start, test = time.process_time(), balanced_split(counts, rooms=rooms) == "test"
+        seconds, off = time.process_time() - start, (counts[test].sum() / counts.sum() - 0.2).abs()
+        print(f"Splitting {len(set(rooms.values())):,} rooms takes {seconds:.1f} CPU s.")
+        print(f"  The median class's test share is off by {off.median():.4f}.")
+
+
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         room(Path(sys.argv[1]).resolve(), Path(scratch))
     different_chairs(Path(sys.argv[1]))
+    split(Path(sys.argv[1]))

@@ -50,6 +50,13 @@ def test_few_rooms_fill_what_they_can(rooms, sets):
     assert set(balanced_split(random_counts(0, rooms))) == sets
 
 
+def test_rooms_that_are_placed_in_batches_are_balanced_too():
+    counts = random_counts(0, 1500)
+    split = balanced_split(counts)
+    assert split.groupby(rooms_of(split)).nunique().max() == 1
+    assert (counts[split == "test"].sum() / counts.sum()).tolist() == pytest.approx([0.2] * 4, abs=0.002)
+
+
 def test_a_share_of_zero_stays_empty():
     assert set(balanced_split(random_counts(0, 30), test=0.3, val=0)) == {"train", "test"}
 
