@@ -31,7 +31,7 @@ class Libraries:
 
     @property
     def key(self) -> str:
-        return digest_values([record.name for record in self.indexes.values()], self.left_out)
+        return digest_values([record.name for record in self.indexes.values()])
 
 
 @dataclass(frozen=True)

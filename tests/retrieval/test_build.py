@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from scan2part_core import Scan2PartError, open_dataset
+from scan2part_core.config.home import Home
 from scan2part_core.upkeep import gc
 from scan2part_core.upkeep.diff import diff
 from scan2part_core.upkeep.pack import pack
@@ -112,6 +113,8 @@ def test_a_library_has_at_most_its_size_and_no_bad_or_excluded_shape(own):
     build, _ = tiny.build(own)
     assert build.result("library").indexes["Chair"].meta["shapes"] == ["101", "114"]
     assert len(build.findings["library_readable"].ids) == 2
+    elsewhere = Home.at(shutil.copytree(own.path, own.path.with_name("elsewhere")))
+    assert tiny.build(elsewhere)[1].version == open_dataset(own).version  # the bad files' paths are no part of it
     own.update("sources", exclude=[tiny.CHAIR.model_id + anno_id for anno_id in ("110", "111")])
     own.update("placement", library_size=2)
     assert len(tiny.build(own)[0].result("library").indexes["Chair"].meta["shapes"]) == 2
