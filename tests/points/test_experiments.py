@@ -19,6 +19,7 @@ from scan2part_training.points.recipes import ABLATION
 from tests import tiny
 from tests.pipelines.commands import answer, run
 from tests.points import files
+from tests.retrieval import rooms
 
 QUICK = {"network": "small", "points": 128, "epochs": 1, "batch": 8}
 
@@ -110,6 +111,31 @@ def test_a_model_is_not_tested_on_rooms_that_it_knows(learnt, tmp_path):
         runs.evaluate(swapped, "a")
     with pytest.raises(Scan2PartError, match="trained or validated on: scene0001"):
         runs.evaluate(swapped, "a", str(refused.value).split("--version ")[1][:16])
+
+
+def test_fine_tuning_on_another_fold_is_not_tested_on_the_parents_rooms(tmp_path):
+    home = files.new_home(tmp_path, files.s3dis(("Area_1/office_1", "Area_2/office_2", "Area_5/office_36")))
+    home.update("experiments", "five", preset="iam-s3dis", **QUICK)
+    home.update("experiments", "one", preset="iam-s3dis", test_area=1, init="five", **QUICK)
+    for name in "five", "one":
+        runs.train(home, name)
+    with pytest.raises(Scan2PartError, match="Area_1_office_1"):
+        runs.evaluate(home, "one")
+
+
+def test_a_rescan_of_a_local_training_room_is_no_test_scan(tmp_path):
+    home, room = rooms.make_home(tmp_path), rooms.make_room()
+    for scene in "lab/monday", "hall/monday 2":
+        rooms.write_room(tmp_path / "sources", scene, room)
+    home.update("split", test=0, val=0)
+    home.update("experiments", "points", preset="iam-scan2part", **QUICK)
+    tiny.build(home)
+    runs.train(home, "points")
+    for file in list((tmp_path / "sources/local").glob("*/*")):
+        file.rename(file.with_stem(f"another {file.stem}"))
+    home.update("split", test=0.5)
+    with pytest.raises(Scan2PartError, match=r"trained or validated on: (lab|hall)"):
+        runs.evaluate(home, "points", tiny.build(home)[1].version)
 
 
 def test_one_job_lays_out_the_papers_tables(tmp_path):

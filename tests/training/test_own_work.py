@@ -25,6 +25,7 @@ from tests import tiny
 from tests.pipelines.commands import answer, run
 from tests.pipelines.deployment import Deployment
 from tests.test_docs import blocks
+from tests.training.test_runs import interrupt_in
 
 PAGE = Path(__file__).parents[2] / "docs/extending.md"
 QUICK = {"preset": "demo", "size_cm": 10, "colour": False, "epochs": 1, "batch_voxels": 3000}
@@ -118,6 +119,26 @@ def test_init_keeps_the_weights_of_the_classes_that_stay(home):
     assert torch.allclose(after[head], before[head][1:], atol=1e-6)
     assert torch.allclose(after[stem], before[stem], atol=1e-6)
     assert answer(home, "runs", "tuned")[0]["init"] == str(parent)
+
+
+def test_init_gives_an_instance_head_the_weights_of_its_own_level(home):
+    home.update("experiments", "fine", **QUICK, init="room", learning_rate=1e-9, loss_weights=[0, 0, 1])
+    train(home, "fine")
+    before, after = (load_file(find_run(home, name).weights) for name in ("room", "fine"))
+    ours, theirs = (f"instance_heads.{number}.layers.0.weight" for number in (0, 2))
+    assert torch.allclose(after[ours], before[theirs], atol=1e-6)
+
+
+def test_a_run_that_cannot_resume_does_not_hold_back_the_version(home):
+    home.update("experiments", "first", **QUICK)
+    home.update("experiments", "second", **QUICK | {"epochs": 2}, init="first")
+    train(home, "first")
+    with pytest.raises(KeyboardInterrupt):
+        train(home, "second", progress=interrupt_in(2))
+    home.update("taxonomy", drop=["Chair"])
+    latest = tiny.build(home)[1].version
+    train(home, "first")
+    assert train(home, "second").dataset == latest
 
 
 @pytest.mark.parametrize(

@@ -258,6 +258,13 @@ def test_a_finished_run_is_continued_for_more_epochs_and_an_old_setting_costs_no
     assert epochs_trained(home)[1] == [1, 2]
 
 
+def test_other_test_rotations_cost_no_training(home, trained):
+    home.update("experiments", "tiny", test_rotations=4)
+    record, epochs = epochs_trained(home)
+    assert (epochs, record.parent, weights(home)) == ([], trained[1].run, trained[1].weights_digest)
+    assert evaluate(home, "tiny").recipe["test_rotations"] == 4
+
+
 def test_the_commands_force_list_and_remove_runs(home, trained):
     first, told = trained[1].run, run(home, "train", "tiny", "--force")
     assert re.search(r"epoch 2 of 2, loss \d+\.\d+, val score", told.stderr)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
@@ -31,6 +31,9 @@ class BaseExperiment(Section):
     gradient_accumulation_steps: Whole = Field(default=1, ge=1)
     engine: Annotated[Literal["auto", "triton", "torch", "minkowski"], AnyCase] = "auto"
     device: Annotated[Literal["auto", "cuda", "cpu"], AnyCase] = "auto"
+
+    prediction_keys: ClassVar[set[str]] = set()
+    """The settings that change how a model predicts, and not its weights."""
 
     @field_validator("init")
     @classmethod
@@ -68,8 +71,9 @@ class BaseExperiment(Section):
         return self.model_dump(mode="json", exclude={"preset", "dataset", "seeds", "engine", "device", "cache_gb"})
 
     def can_continue(self, earlier: "BaseExperiment") -> bool:
-        """Whether training may go on from a checkpoint of `earlier`: only `epochs` may differ, upward."""
-        return self.epochs >= earlier.epochs and self.recipe | {"epochs": earlier.epochs} == earlier.recipe
+        """Whether training may go on from a checkpoint of `earlier`: only `epochs` may rise."""
+        free = earlier.model_dump(mode="json", include={"epochs", *self.prediction_keys})
+        return self.epochs >= earlier.epochs and self.recipe | free == earlier.recipe
 
     @property
     def uses_versions(self) -> bool:

@@ -1,6 +1,6 @@
 """Putting a run's weights into a model: its own, or one that is to be fine-tuned."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from torch import nn
 
@@ -19,17 +19,23 @@ def load_weights(model: nn.Module, run: Run) -> None:
 
 
 def load_initial_weights(
-    model: nn.Module, run: Run, by_class: Mapping[str, Level], optional: tuple[str, ...] = ()
+    model: nn.Module,
+    run: Run,
+    by_class: Mapping[str, Level],
+    optional: tuple[str, ...] = (),
+    rename: Callable[[str], str] = str,
 ) -> None:
     """Start `model` from the run that `init` names, if any. A layer that the parent lacks keeps its random weights.
 
     `by_class` names the tensors that have a row for each class of a level. Rows are matched by class name.
     Tensors whose names start with one of `optional` are skipped if their shapes differ.
+    `rename` gives this model's name for each of the parent's tensors.
     """
     if (parent := run.init) is None:
         return
     state = model.state_dict()
-    for name, theirs in load_tensors(parent.weights)[0].items():
+    for their_name, theirs in load_tensors(parent.weights)[0].items():
+        name = rename(their_name)
         if name in by_class:
             rows = {label: row for row, label in enumerate(parent.record.classes.get(by_class[name], ()))}
             for row, label in enumerate(run.record.classes[by_class[name]]):

@@ -6,6 +6,7 @@ from functools import partial
 from scan2part_core.base.errors import Scan2PartError
 from scan2part_core.base.progress import Progress, silent
 from scan2part_core.config.home import Home
+from scan2part_core.dataset.version import open_dataset
 from scan2part_training.data.prediction import Labeller
 from scan2part_training.experiment.family import Family, Request
 from scan2part_training.experiment.run import Run
@@ -14,6 +15,7 @@ from scan2part_training.points.recipes import PRESETS, PointExperiment
 from scan2part_training.points.record import PointModel, PointScores
 from scan2part_training.points.suite import IamSuite
 from scan2part_training.points.tables import overview
+from scan2part_training.scoring.leakage import scan_rooms
 
 
 class PointFamily(Family[PointExperiment, PointModel]):
@@ -31,12 +33,14 @@ class PointFamily(Family[PointExperiment, PointModel]):
         splits = data.split(points, experiment)
         if not splits["train"]:
             raise Scan2PartError(f"The {experiment.data} points have nothing to train on, only to test. Add more.")
+        dataset = open_dataset(home, data.id_of(points)) if experiment.uses_versions else None
         return PointModel(
             dataset=data.id_of(points),
             experiment=experiment,
             classes={level: points.classes[level]},
             train_rooms=splits["train"],
             val_rooms=splits["val"],
+            scan_rooms=scan_rooms(splits["train"] + splits["val"], dataset) if dataset else {},
         )
 
     def train(self, home: Home, run: Run[PointModel], progress: Progress) -> Run[PointModel]:

@@ -2,12 +2,14 @@
 
 from typing import Any, ClassVar
 
+from pydantic import Field
+
 from scan2part_core.base.errors import some
 from scan2part_core.dataset.version import Dataset
 from scan2part_training.experiment.record import ModelRecord
 from scan2part_training.metrics.scores import Scores, Table
 from scan2part_training.points.recipes import PointExperiment
-from scan2part_training.scoring.leakage import rooms_of
+from scan2part_training.scoring.leakage import scan_rooms
 
 
 class PointModel(ModelRecord):
@@ -15,6 +17,8 @@ class PointModel(ModelRecord):
 
     family: str = "points"
     experiment: PointExperiment
+    scan_rooms: dict[str, str] = Field(default_factory=dict)
+    """The room of each of those, where the version that it was trained on names one."""
     mean_sizes: tuple[float, ...] = ()
     """Of each class's instances in training, in 5 cm cells."""
     blocks: int = 0
@@ -26,7 +30,7 @@ class PointModel(ModelRecord):
         return self.classes[self.experiment.predicted_level]
 
     def rooms_of(self, listed: list[str], dataset: Dataset | None) -> list[str]:
-        return rooms_of(listed, dataset)
+        return sorted({self.scan_rooms.get(scan, room) for scan, room in scan_rooms(listed, dataset).items()})
 
 
 class PointScores(Scores):

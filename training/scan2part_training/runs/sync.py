@@ -34,11 +34,11 @@ class Status:
         return not self.reasons
 
 
-def status(home: HomeLike, name: str, point_set: str | None = None) -> Status:
+def status(home: HomeLike, name: str) -> Status:
     """A run is in sync if it has the saved settings, today's training revision, and the pinned or latest version.
 
     With `seeds`, each seed needs such a run. With `init = "NAME"`, it must have started from NAME's newest weights.
-    A benchmark's points have no latest version. Pass the id of today's `point_set` to have that compared too.
+    A benchmark's points have no latest version, so they are not compared.
     """
     home = Home.at(home)
     experiment = find_experiment(home, name)
@@ -54,7 +54,7 @@ def status(home: HomeLike, name: str, point_set: str | None = None) -> Status:
     if (parent := newer_parent(home, run)) and run.record.init:
         reasons.append(f"it started from {run.record.init.run}, not from {parent}")
     try:
-        wanted = resolve_version(home, experiment, experiment.dataset or None) or point_set
+        wanted = resolve_version(home, experiment, experiment.dataset or None)
     except Scan2PartError:
         return Status(runs, [*reasons, f"there is no version {experiment.dataset or 'latest'!r}"])
     if wanted and wanted != run.record.dataset:

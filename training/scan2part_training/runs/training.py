@@ -27,7 +27,7 @@ from scan2part_training.runs.storage import (
     locked,
     run_time,
 )
-from scan2part_training.runs.sync import network_digest, resolve_version, weights_id
+from scan2part_training.runs.sync import network_digest, newer_parent, resolve_version, weights_id
 
 
 def train(
@@ -93,7 +93,8 @@ def _interrupted_version(home: Home, experiment: BaseExperiment, earlier: list[R
     for run in takewhile(lambda run: not run.is_finished, earlier):
         used = run.record.experiment
         can_continue = any(settings.can_continue(used) for settings in experiment.per_seed())
-        if run.checkpoint.exists() and can_continue and experiment.dataset == used.dataset:
+        same_start = run.record.network_digest == network_digest(home, experiment) and not newer_parent(home, run)
+        if run.checkpoint.exists() and can_continue and same_start and experiment.dataset == used.dataset:
             version = run.record.dataset
             if (current := resolve_version(home, experiment, experiment.dataset or None)) != version:
                 newer = f"which is older than {current}" if current else "even if the sources have changed since"
@@ -146,13 +147,17 @@ def _describe_init(parent: Run) -> Init:
 
 
 def _can_continue(plan: ModelRecord, parent: Run) -> bool:
-    """A finished run is continued only for more epochs, and with other batches only if it did not stop early."""
+    """A finished run is continued for more epochs, but with other batches only if it did not stop early.
+
+    If only the way that it predicts has changed, it is continued too, and no epoch is left to train.
+    """
     record, settings = parent.record, plan.experiment
     if not (record.origin == plan.origin and settings.can_continue(record.experiment) and parent.checkpoint.exists()):
         return False
-    if not parent.is_finished:
+    changed = {key for key, value in settings.recipe.items() if value != record.experiment.recipe[key]}
+    if not parent.is_finished or (changed and changed <= settings.prediction_keys):
         return True
-    only_epochs_differ = settings.recipe | {"epochs": record.experiment.epochs} == record.experiment.recipe
+    only_epochs_differ = changed - settings.prediction_keys == {"epochs"}
     stopped_early = len(record.curves) < record.experiment.epochs
     return settings.epochs > record.experiment.epochs and (only_epochs_differ or not stopped_early)
 

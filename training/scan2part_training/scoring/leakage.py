@@ -30,13 +30,13 @@ class TrainingData(BaseModel, frozen=True):
     scans: list[str]
     """The scans of both."""
     has_other_versions: bool = False
-    """Whether it was fine-tuned from a model of another version, whose splits may differ."""
+    """Whether it was fine-tuned from a model of another version or S3DIS fold, whose splits may differ."""
 
     def with_inherited(self, parent: "TrainingData") -> "TrainingData":
         """A fine-tuned model has also seen what its parent saw."""
         keys = ("train_rooms", "val_rooms", "scans")
         joined = {key: sorted({*getattr(self, key), *getattr(parent, key)}) for key in keys}
-        others = parent.has_other_versions or parent.dataset != self.dataset
+        others = parent.has_other_versions or (parent.dataset, parent.train_rooms) != (self.dataset, self.train_rooms)
         return self.model_copy(update=joined | {"has_other_versions": others})
 
     def refuse_leak(self, version: str, split: str, scans: Mapping[str, str], *, rescans_allowed: bool = False) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import fields
+from functools import partial
 from typing import Any, TypeVar
 
 import torch
@@ -10,7 +11,7 @@ from scan2part_core.base.errors import Scan2PartError
 from scan2part_core.base.progress import Progress
 from scan2part_training.batches import collate, load_ahead
 from scan2part_training.data.cache import SampleCache
-from scan2part_training.data.levels import by_level, column
+from scan2part_training.data.levels import column
 from scan2part_training.data.prediction import Model
 from scan2part_training.data.sample import Sample, merge_parts
 from scan2part_training.data.scans import ScanSet
@@ -52,7 +53,7 @@ def train_model(run: Run[TrainedModel], train_set: ScanSet, val_set: ScanSet, pr
     torch.manual_seed(settings.seed)
     segmenter = new_segmenter(model, run.network)
     classifiers = {f"classifier.heads.{column(level)}.weight": level for level in model.classes}
-    load_initial_weights(segmenter, run, classifiers, optional=("classifier.", "instance_heads."))
+    load_initial_weights(segmenter, run, classifiers, ("classifier.", "instance_heads."), partial(_same_level, run))
     engine, samples = _engine(settings), _TrainingScans(train_set, settings)
     train = SampleCache(read_ahead(samples, "Reading training scans", progress), settings.cache_gb * 2**30, run.path)
     statistics = Statistics(read_ahead(train, "Counting classes", progress), model.tree.sizes)
@@ -80,10 +81,20 @@ def train_model(run: Run[TrainedModel], train_set: ScanSet, val_set: ScanSet, pr
     return run.updated(min_confidence=_choose_cut(_as_function(task.model.eval(), engine), val, model))
 
 
+def _same_level(run: Run[TrainedModel], name: str) -> str:
+    """Our name for a tensor of the run's `init`. Instance heads are numbered among the levels that each trains."""
+    module, _, rest = name.partition(".")
+    if module != "instance_heads" or not run.init:
+        return name
+    number, _, tensor = rest.partition(".")
+    level, ours = run.init.record.experiment.trained_levels[int(number)], run.record.experiment.trained_levels
+    return f"{module}.{ours.index(level)}.{tensor}" if level in ours else ""
+
+
 def _choose_cut(model: Model, val: SampleCache, record: TrainedModel) -> float:
     """For objects, which are the instances of the coarsest trained level."""
     settings = record.experiment
-    level = next(level for level, weight in by_level(settings.loss_weights).items() if weight)
+    level = settings.trained_levels[0]
     evaluator = InstanceEvaluator(len(record.tree.things[level]), min_instance_voxels(settings.size_cm))
     for sample in load_ahead(val.__getitem__, range(len(val))):
         found = label_in_tiles(sample, model, margin_voxels(settings.size_cm))

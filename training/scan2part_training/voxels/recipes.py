@@ -1,14 +1,14 @@
 """The settings of an experiment on voxels, and its presets."""
 
 import math
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
 from scan2part_core.base.ids import folded
 from scan2part_core.config.section import AnyCase, Whole
 from scan2part_core.labels.labelled import View
-from scan2part_training.data.levels import LEVELS
+from scan2part_training.data.levels import LEVELS, Level, by_level
 from scan2part_training.data.sample import Subject
 from scan2part_training.experiment.settings import BaseExperiment, FromList
 from scan2part_training.networks import NETWORKS
@@ -53,6 +53,8 @@ class Experiment(BaseExperiment):
     degrade: float = Field(default=0, ge=0, le=1)
     cache_gb: float = Field(default=4, ge=0)
 
+    prediction_keys: ClassVar[set[str]] = {"test_rotations"}
+
     @field_validator("network")
     @classmethod
     def _names_a_network(cls, network: str) -> str:
@@ -95,6 +97,10 @@ class Experiment(BaseExperiment):
     @property
     def own_network(self) -> str:
         return self.network if ":" in self.network else ""
+
+    @property
+    def trained_levels(self) -> list[Level]:
+        return [level for level, weight in by_level(self.loss_weights).items() if weight]
 
     @property
     def subject(self) -> Subject:
