@@ -16,7 +16,7 @@ from scipy.spatial.transform import Rotation
 
 from benchmarks.timing import use_one_core
 from scan2part_core.geometry.mesh import Mesh
-from scan2part_core.geometry.normals import cloud_normals
+from scan2part_core.geometry.normals import surfels
 from scan2part_core.geometry.room_cues import UNITS_M
 from scan2part_core.geometry.scan import Scan
 from scan2part_core.geometry.upright import UnknownPose
@@ -72,7 +72,8 @@ def clouds(room: files.Room) -> None:
     shared, rows = rows >= 0, rows[rows >= 0]
     print(
         f"50,000 points on {np.linalg.norm(mesh.mesh.crosses(), axis=1).sum() / 2:.0f} m²: "
-        f"{np.mean(np.sum(cloud_normals(points) * normals, axis=1) > 0):.0%} of normals on the right side; at 2 cm, "
+        f"{np.mean(np.sum(surfels(points).point_normals * normals, axis=1) > 0):.0%} of normals on the right side; "
+        "at 2 cm, "
         f"{shared.mean():.0%} of the mesh's voxels, {1 - len(rows) / len(voxels):.0%} extra, median sdf error "
         f"{1e3 * np.median(np.abs(voxels.sdf[rows] - truth.sdf[shared])):.1f} mm, "
         f"same nyu40 {np.mean(voxels.nyu40[rows] == truth.nyu40[shared]):.0%}"

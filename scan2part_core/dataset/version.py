@@ -105,7 +105,9 @@ class Dataset:
 
     def correction_records(self) -> list[dict[str, Any]]:
         """Each correction as it was written in the settings."""
-        rows = self.table("corrections").arrow.to_pylist() if "corrections" in self.manifest.tables else []
+        if "corrections" not in self.manifest.tables:
+            return []
+        rows = self.table("corrections").arrow.drop_columns("entry").to_pylist()
         return [{key: value for key, value in row.items() if value is not None and value is not False} for row in rows]
 
     def table(self, kind: str) -> Table:

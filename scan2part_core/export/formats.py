@@ -115,10 +115,8 @@ def _pointcept_config(job: Job) -> dict[str, bytes]:
 
 
 def _scannet(job: Job, scene: str, split: str) -> dict[str, bytes]:
-    voxels = job.voxels(scene)
-    rows = rows_at(voxels.coords, job.recipe.size_cm, _source_vertices(job, scene))
-    semantic = at_rows(voxels.labels(job.recipe.level), rows) + 1
-    instances, numbers = at_rows(voxels.instances(job.recipe.level), rows), np.zeros_like(semantic)
+    labels, instances = _by_vertex(job, scene)
+    semantic, numbers = labels + 1, np.zeros_like(labels)
     for class_id in np.unique(semantic[semantic > 0]):
         members = semantic == class_id
         numbers[members] = np.unique(instances[members], return_inverse=True)[1] + 1
@@ -131,12 +129,16 @@ def _scannet(job: Job, scene: str, split: str) -> dict[str, bytes]:
     }
 
 
-def _source_vertices(job: Job, scene: str) -> np.ndarray:
-    """The vertices of the scan that the version was built from. Format 1 stores none, and knew only ScanNet."""
+def _by_vertex(job: Job, scene: str) -> tuple[np.ndarray, np.ndarray]:
+    """Each vertex's label and instance. Format 1 stores no vertices, so there they are those of its voxel."""
+    level = job.recipe.level
     if job.dataset.has_vertices:
-        return job.dataset.vertices(scene).positions_m
+        vertices = job.dataset.vertices(scene)
+        return vertices.labels(level), vertices.instances(level)
     fix = f"put back the scan that version {job.recipe.version} was built from, or build again and export that"
-    return scannet.read_built_mesh(job.scannet_folder, scene, job.dataset.sources, fix).vertices
+    mesh, voxels = scannet.read_built_mesh(job.scannet_folder, scene, job.dataset.sources, fix), job.voxels(scene)
+    rows = rows_at(voxels.coords, job.recipe.size_cm, mesh.vertices)
+    return at_rows(voxels.labels(level), rows), at_rows(voxels.instances(level), rows)
 
 
 def _npy(array: np.ndarray) -> bytes:

@@ -35,6 +35,11 @@ class Surfels:
         return hexagons(self.points_m, self.normals, self.neighbours)
 
     @property
+    def point_normals(self) -> np.ndarray:
+        """[V, 3]: each point's unit normal, on the side from which it was scanned."""
+        return self.normals[self.rows]
+
+    @property
     def areas_m2(self) -> np.ndarray:
         """[V]: the surface that each point of the cloud stands for."""
         spokes_m = np.linalg.norm(self.hexagons_m - self.points_m[:, None], axis=2)
@@ -53,12 +58,6 @@ def surfels(points_m: np.ndarray) -> Surfels:
             break
     sides = _spread(points, normals, neighbours, seen_side(points, points, normals))
     return Surfels(points, np.where(sides[:, None] < 0, -normals, normals), neighbours, rows)
-
-
-def cloud_normals(points_m: np.ndarray) -> np.ndarray:
-    """Unit normals [V, 3] of an upright cloud, on the side from which it was scanned."""
-    found = surfels(points_m)
-    return found.normals[found.rows]
 
 
 @kernel

@@ -26,6 +26,14 @@ class Scan:
     def is_cloud(self) -> bool:
         return len(self.mesh.vertices) > 0 and not len(self.mesh.faces)
 
+    def in_file_order(self, values: np.ndarray, absent: float = -1) -> np.ndarray:
+        """From a row for each vertex of the scan to a row for each vertex of its file."""
+        if self.kept is None:
+            return values
+        rows = np.full((len(self.kept), *values.shape[1:]), absent, values.dtype)
+        rows[self.kept] = values
+        return rows
+
     @cached_property
     def surfels(self) -> "Surfels":
         """A cloud's normals, which are estimated once however many steps need them."""

@@ -31,7 +31,7 @@ class ScanPoints:
         mesh, vertices = scan.mesh, np.ascontiguousarray(scan.mesh.vertices, float)
         if scan.is_cloud:
             found = scan.surfels
-            oriented = OrientedPoints(vertices, found.normals[found.rows])
+            oriented = OrientedPoints(vertices, found.point_normals)
             return cls(oriented, found.areas_m2, np.arange(len(vertices)), np.zeros(len(vertices), bool))
 
         wanted = np.ones(len(vertices), bool) if wanted is None else wanted

@@ -32,12 +32,6 @@ class LoadedScan:
     has_labels: bool
     notes: tuple[str, ...]  # what was assumed or repaired
 
-    def in_file_order(self, values: np.ndarray, fill: float = -1) -> np.ndarray:
-        """From a row for each vertex of the scan to a row for each vertex of the file."""
-        rows = np.full((len(self.kept), *values.shape[1:]), fill, values.dtype)
-        rows[self.kept] = values
-        return rows
-
 
 def read_scan(
     data: bytes,

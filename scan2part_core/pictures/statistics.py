@@ -59,7 +59,7 @@ def sweep(dataset: Dataset) -> dict[int, list[tuple[int, float]]]:
         return len(taxonomy.classes(level)), kept / max(sum(counts.values()), 1)
 
     thresholds = sorted({*_SWEEP, dataset.settings.taxonomy.threshold})
-    taxonomies = {threshold: prune_taxonomy(counts, threshold) for threshold in thresholds}
+    taxonomies = {threshold: prune_taxonomy(counts, threshold, dataset.taxonomy.class_map) for threshold in thresholds}
     return {threshold: [outcome(taxonomy, level) for level in LEVELS] for threshold, taxonomy in taxonomies.items()}
 
 

@@ -74,7 +74,7 @@ class ScanSource(FileSource):
 class Placement:
     """An object of a scan. It names a model that some shape annotates, or else a shape itself."""
 
-    number: int  # in its scan; it never changes
+    number: int  # in its scan
     placed_by: str
     scan_from_object: np.ndarray  # from the frame of the model or shape that it names
     model_id: str | None = None
@@ -82,6 +82,7 @@ class Placement:
     anno_id: str | None = None
     instance: int = -1  # in `Scan.instance`, if it is known
     confidence: float | None = None  # if it was placed by a search
+    entry: str = ""  # if its number is only its place in a list that users edit: a digest of what stands there
 
 
 class PlacementSource(Source):

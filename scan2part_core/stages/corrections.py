@@ -84,5 +84,5 @@ def _apply(context: Context, catalog: Catalog, shapes: Shapes, outcome: Outcome,
     key = digest_values(
         one.key, placed.shape.name, correction.model_dump(exclude={"scene", "reason"}, exclude_defaults=True)
     )
-    one = one._replace(key=key, placement=replace(placement, scan_from_object=move @ placement.scan_from_object))
-    return one, placed._replace(shape=shape, scan_from_partnet=move @ pose)
+    placement = replace(placement, scan_from_object=move @ placement.scan_from_object, confidence=None)
+    return one._replace(key=key, placement=placement), placed._replace(shape=shape, scan_from_partnet=move @ pose)

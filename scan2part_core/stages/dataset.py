@@ -76,9 +76,10 @@ def dataset(
     settings = context.sources.settings.model_copy(
         update={"split": plan.recorded, "taxonomy": taxonomy_settings.recorded}
     )
+    digests = context.tables["sources"].frame.set_index("id")  # retrieval has added its library
     manifest = Manifest(
         settings=_shaping(settings, exclude_defaults=False),
-        sources={source: digest_values(digests) for source, digests in catalog.digests.items()},
+        sources={name: digest_values(digests.digest[digests.source == name].to_dict()) for name in catalog.digests},
         tables={kind: table.record.name for kind, table in sorted(context.tables.items())},
         taxonomy=taxonomy.to_json(),
         scannet_labels=any(scan.ref.has_label_file for scan in catalog.scans.values()),

@@ -1,16 +1,20 @@
 """Each shape's pose in its scan, and so each part's."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+from scan2part_core.base.checks import check
 from scan2part_core.config.corrections import Correction
+from scan2part_core.dataset.version import Dataset
 from scan2part_core.stages.catalog import CatalogObject
 from scan2part_core.stages.corrections import by_scene
 from scan2part_core.stages.placing import place_objects
 from scan2part_core.stages.retrieval import Retrieval
 from scan2part_core.stages.stage import Context, stage
 from scan2part_core.stages.voxelize_scan import PlacedShape
+from scan2part_core.store.artifacts import Damaged
 from scan2part_core.store.tables import Table
 
 
@@ -24,7 +28,23 @@ class Placed:
     table: Table
 
 
-@stage(kinds=["parquet"])
+@check(
+    "Since these corrections were made, another entry of ID.json has taken their object's number, or that entry has "
+    "changed. Give each the right `object`; if it has that already, change its `reason`.",
+    blocks=True,
+)
+def corrections_on_target(placed: Placed, context: Context) -> list[str]:
+    """Each correction still applies to the object that it was made for."""
+    now, latest = context.tables.get("corrections"), context.versions.latest(own=True)
+    if now and latest:
+        with suppress(Damaged):  # this build is what repairs that
+            before = Dataset(context.store, latest.version).corrections.dropna(subset="entry")
+            both = now.frame[now.frame.scene.isin(list(placed.objects))].merge(before, on=["scene", "object", "reason"])
+            return [f"{row.scene} object {row.object}" for row in both[both.entry_x != both.entry_y].itertuples()]
+    return []
+
+
+@stage(checks=[corrections_on_target], kinds=["parquet"])
 def part_transforms(context: Context, retrieval: Retrieval, correction_settings: list[Correction]) -> Placed:
     """Every placed part, with its scan, object, model, annotation, path and `scan_from_partnet`."""
     catalog, objects, shapes, keys = retrieval.catalog, {}, {}, {}
@@ -38,8 +58,10 @@ def part_transforms(context: Context, retrieval: Retrieval, correction_settings:
                 [(one.object, one.key, shape.shape.name) for one, shape in outcomes if shape]
             )
     if corrections:
+        entries = {(scene, one.object): one.placement.entry or None for scene in objects for one in objects[scene]}
         rows = [
-            one.model_dump(exclude_defaults=True) | {"scene": scene, "drop": one.drop}
+            one.model_dump(exclude_defaults=True)
+            | {"scene": scene, "drop": one.drop, "entry": entries.get((scene, one.object))}
             for scene, listed in sorted(corrections.items())
             for one in listed
         ]

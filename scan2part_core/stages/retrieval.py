@@ -143,7 +143,8 @@ def _objects(task: RetrievalTask, records: dict[str, Record], library: Libraries
 def _object(scene: str, one: MarkedObject, outcome: dict[str, Any], indexed: bool, library: Libraries) -> CatalogObject:
     """Its key stands for the result, so a scan whose objects keep their shapes is not voxelized again."""
     confidence, key = outcome.get("confidence"), digest_values(outcome.get("scan_from_partnet"), one.instance)
-    placement = Placement(one.number, PLACED_BY, np.eye(4), instance=one.instance, confidence=confidence)
+    entry = digest_values(np.round(one.box.center_m, 2).tolist()) if one.box and one.instance < 0 else ""
+    placement = Placement(one.number, PLACED_BY, np.eye(4), instance=one.instance, confidence=confidence, entry=entry)
     if confidence is None or confidence < LEAST_CONFIDENCE:
         status = NOT_IN_LIBRARY if not indexed else TOO_SMALL if confidence is None else NO_FIT
         category = kind.category if (kind := kind_of(one.name, one.nyu40)) else one.name

@@ -74,8 +74,12 @@ def _vanished(before: Dataset, shapes: Shapes, catalog: Catalog, settings: Sourc
     unusable = {one.model_id for one in objects if one.status != LABELLED or one.anno_id in rejected}
     vanished |= set(before.alignments.model_id[before.alignments.residual <= REJECTED_RESIDUAL]) & unusable
     vanished |= set(before.objects.placed_by) & before.manifest.sources.keys() - catalog.digests.keys()
-    has_label_file = [scan.ref.has_label_file for scan in catalog.scans.values()]
-    if before.manifest.scannet_labels and False in has_label_file and True not in has_label_file:
+    has_label_files = {scan.ref.has_label_file for scan in catalog.scans.values()}
+    if (
+        before.manifest.scannet_labels
+        and has_label_files == {False}
+        and all(map(settings.selects, before.scenes.scene))
+    ):
         vanished.add("ScanNet's label files")
     return vanished - set(settings.exclude)
 

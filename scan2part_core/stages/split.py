@@ -11,6 +11,7 @@ import pandas as pd
 from scan2part_core.base.checks import check
 from scan2part_core.base.digest import digest_values
 from scan2part_core.base.errors import InputError, error_context
+from scan2part_core.base.ids import folded
 from scan2part_core.config.settings import SplitSettings
 from scan2part_core.dataset.version import Dataset
 from scan2part_core.io.text import parse_scan_list
@@ -103,7 +104,7 @@ def split(
     rooms = {scene: catalog.scans[scene].ref.room for scene in voxels.surveys}
     kept = Dataset(context.store, plan.kept_version) if plan.kept_version else None
     placed = _placed_before(context, plan) | (_room_splits(kept.scenes, plan) if kept else {})
-    keep = {scene: placed[room] for scene, room in rooms.items() if room in placed}
+    keep = {scene: placed[folded(room)] for scene, room in rooms.items() if folded(room) in placed}
 
     counts = _node_counts(occurrences.table.frame, list(rooms))
     if plan.test_scans:
@@ -133,9 +134,11 @@ def _placed_before(context: Context, plan: SplitPlan) -> dict[str, str]:
 
 
 def _room_splits(scenes: pd.DataFrame, plan: SplitPlan) -> dict[str, str]:
-    """A list decides the test scans by itself."""
-    by_room = scenes[scenes.split != "test"] if plan.test_scans else scenes
-    return dict(zip(by_room.room, by_room.split, strict=True))
+    """By folded name. A list decides the test scans by itself, and a room is not placed until it has a label."""
+    placed = scenes[scenes.groupby("room").voxels.transform("sum") > 0]
+    if plan.test_scans:
+        placed = placed[placed.split != "test"]
+    return dict(zip(map(folded, placed.room), placed.split, strict=True))
 
 
 def _node_counts(occurrences: pd.DataFrame, scenes: list[str]) -> pd.DataFrame:

@@ -49,6 +49,7 @@ _COLUMNS = {
     "rotate_deg": (_REAL, "degrees about the vertical through the object's centre"),
     "scale": (_MATRIX, "factors for the shape's width, height and depth"),
     "shape": (_TEXT, "PartNet's id of the annotation that replaces the object's"),
+    "entry": (_TEXT, "a digest of the object's entry in ID.json, if its number is only its place there"),
     "size_cm": (_WHOLE, "the voxel size, in cm"),
     "rows": (_WHOLE, "voxels in the store"),
     "observed": (_WHOLE, "voxels within one voxel of the scan"),
@@ -72,7 +73,7 @@ _TABLES = {
         "scene object synset model_id anno_id category status placed_by scan_from_shapenet voxels fit "
         "instance scan_from_partnet misfit_m confidence"
     ),
-    "corrections": "scene object reason drop shift_m rotate_deg scale shape",
+    "corrections": "scene object reason drop shift_m rotate_deg scale shape entry",
     "retrievals": "scene artifact library",
     "occurrences": "scene path original_path voxels",
     "scenes": "scene split room objects parts voxels coverage annotation",

@@ -16,21 +16,13 @@ def put_vertices(
     store: Store, name: str, scan: Scan, part: np.ndarray, scene: str, parts: Sequence[PlacedPart]
 ) -> Record:
     """There is a row for each vertex of the scan's file. One that the reader left out has NaN and no label."""
-
-    def in_file_order(values: np.ndarray, absent: float) -> np.ndarray:
-        if scan.kept is None:
-            return values
-        rows = np.full((len(scan.kept), *values.shape[1:]), absent, values.dtype)
-        rows[scan.kept] = values
-        return rows
-
     faces = scan.mesh.faces if scan.kept is None else np.flatnonzero(scan.kept)[scan.mesh.faces]
     arrays = {
-        "positions_m": in_file_order(scan.mesh.vertices.astype(np.float32, copy=False), np.nan),
+        "positions_m": scan.in_file_order(scan.mesh.vertices.astype(np.float32, copy=False), np.nan),
         "faces": faces.astype(np.int32, copy=False),
-        "rgb": in_file_order(scan.rgb, 0),
-        "nyu40": in_file_order(scan.nyu40, 0),
-        "part": in_file_order(part, -1),
+        "rgb": scan.in_file_order(scan.rgb, 0),
+        "nyu40": scan.in_file_order(scan.nyu40, 0),
+        "part": scan.in_file_order(part, -1),
     }
     attributes = {
         "scene": scene,

@@ -6,6 +6,7 @@ from typing import Any
 
 from scan2part_core.dataset.version import Dataset
 from scan2part_core.labels.taxonomy import BENCHMARK_LEVELS
+from scan2part_core.pictures.objects import corrections
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,7 @@ def diff(old: Dataset, new: Dataset) -> Diff:
     return Diff(
         old.version,
         new.version,
-        settings=_differing(*map(_settings, both)),
+        settings=_differing(*(_settings(side, {*old.manifest.settings, *new.manifest.settings}) for side in both)),
         sources={source: changes for source, changes in sources.items() if changes},
         classes={level: changes for level, changes in classes.items() if changes},
         corrections=_changes(*(dict.fromkeys(_corrections(side)) for side in both)),
@@ -71,19 +72,14 @@ def diff(old: Dataset, new: Dataset) -> Diff:
     )
 
 
-def _settings(dataset: Dataset) -> dict[str, Any]:
+def _settings(dataset: Dataset, sections: set[str]) -> dict[str, Any]:
     """A key that a version does not hold has its default."""
-    sections = dataset.settings.model_dump(mode="json", include=set(dataset.manifest.settings))
-    return {f"{section}.{key}": value for section, keys in sections.items() for key, value in keys.items()}
+    values = dataset.settings.model_dump(mode="json", include=sections)
+    return {f"{section}.{key}": value for section, keys in values.items() for key, value in keys.items()}
 
 
 def _corrections(dataset: Dataset) -> list[str]:
-    lines = []
-    for row in dataset.correction_records():
-        scene, number, reason = (row.pop(key) for key in ("scene", "object", "reason"))
-        changes = ", ".join(key if value is True else f"{key} = {value}" for key, value in row.items())
-        lines.append(f"{scene} object {number}: {changes} ({reason})")
-    return lines
+    return ["{scene} object {object}: {change} ({reason})".format_map(one) for one in corrections(dataset)]
 
 
 def _digests(dataset: Dataset, source: str) -> dict[str, str]:

@@ -3,7 +3,7 @@
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from scan2part_core.base.output import require_empty
@@ -34,7 +34,7 @@ def pack(dataset: Dataset, folder: Path, progress: Progress = silent) -> Packed:
         home.identity(home.store(), save=True)
         store = Store(home.store().url)  # the new home did not build the version, so it never rebuilds it unasked
         size = _copy(dataset.store, store, sorted(dataset.artifacts()), progress)
-        size += _copy(dataset.store, store, [f"versions/{dataset.version}"], silent)
+        store.put(f"versions/{dataset.version}", {}, asdict(dataset.manifest))  # in today's format
         _copy_build_and_tags(Versions(dataset.store), Versions(store), dataset.version)
         card = write_card(Dataset(store, dataset.version), card_path(home, dataset))
         on_failure.pop_all()

@@ -13,7 +13,7 @@ from scan2part_core.dataset import point_set
 from scan2part_core.dataset.version import Dataset
 from scan2part_core.io.cache import SourceCache
 from scan2part_core.sources.base import Sources
-from scan2part_core.sources.protocols import ScanRef
+from scan2part_core.sources.protocols import ScanRef, ShapeSource, marked_categories
 from scan2part_core.sources.registry import SOURCES
 from scan2part_core.stages.align_shape import read_and_align
 from scan2part_core.stages.catalog import CatalogShape, join
@@ -55,15 +55,22 @@ def _only_reads(home: Home, store: Store) -> bool:
 
 def _verify_sources(sources: Sources, executor: Executor, verified: Verified) -> None:
     try:
-        catalog = join(sources)
+        catalog, categories = join(sources), marked_categories(sources)
+        libraries = [(source, source.library(categories)) for source in sources.each(ShapeSource) if categories]
     except (InputError, InputErrors) as fatal:  # without an index, the needed files are not known
         verified.faults += fatal.faults if isinstance(fatal, InputErrors) else [fatal]
         return
     scans = [(scene, scan.ref) for scene, scan in catalog.scans.items()]
+    shapes = {key: CatalogShape.of(source, ref) for source, found in libraries for key, ref in found.items.items()}
+    shapes |= catalog.shapes
     results = executor.map("Reading scans", _read_scan, scans, batch=128)
-    results += executor.map("Reading shapes", _read_shape, list(catalog.shapes.values()), batch=64)
-    verified.scans, verified.shapes = len(scans), len(catalog.shapes)
-    verified.faults += [*catalog.faults, *filter(None, results)]
+    results += executor.map("Reading shapes", _read_shape, list(shapes.values()), batch=64)
+    verified.scans, verified.shapes = len(scans), len(shapes)
+    verified.faults += [
+        *catalog.faults,
+        *(fault for _, found in libraries for fault in found.faults),
+        *filter(None, results),
+    ]
 
 
 def _verify_store(store: Store, executor: Executor, verified: Verified) -> None:

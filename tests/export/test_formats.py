@@ -96,6 +96,7 @@ def test_scannet_labels_each_vertex_of_the_source_mesh(built, tmp_path):
     assert len(semantic) == len(instance) == len(vertices)
     assert np.array_equal(instance // 1000, semantic)
     assert np.array_equal(instance % 1000 > 0, semantic > 0)
+    assert np.array_equal(semantic - 1, dataset.vertices(SCENE).labels(2))
     assert not semantic[:8].any()  # the floor and the wall
     corners = inside(vertices, 1, tiny.TABLE, "tabletop/board", 1e-4) & (vertices[:, 2] > 0.75)
     assert instance[corners].tolist() == [classes["Table/tabletop/board"]["id"] * 1000 + 1] * 4

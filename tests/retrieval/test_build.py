@@ -131,6 +131,51 @@ def test_corrections_apply(own):
     assert build.result("retrieval").counts.built == 0
     assert after.objects.status.tolist() == ["labelled", "dropped"]
     assert rooms.degrees_off(after.parts.scan_from_partnet[0], 290) < 3
+    assert after.objects.confidence[0] < 0.7  # the fit's, and no longer the search's
+
+
+def test_a_correction_does_not_pass_to_another_box(own):
+    chair, table = ({"center": [x, 0, rooms.FLOOR_M + 0.46], "size": [1.3, 1.3, 0.92]} for x in (-1, 0.6))
+    objects = [{"category": "Chair", "box": chair}, {"category": "Table", "box": table}]
+    rooms.write_room(own.path / "sources", "lab", ROOM, annotated=False, objects=objects)
+    with own.settings_file.open("a") as file:
+        file.write('\n[[corrections]]\nscene = "lab"\nobject = 0\nreason = "no chair"\ndrop = true\n')
+    assert tiny.build(own)[1].version == tiny.build(own)[1].version
+    rooms.write_room(own.path / "sources", "lab", ROOM, annotated=False, objects=objects[1:])
+    with pytest.raises(Scan2PartError, match="lab object 0"):
+        tiny.build(own)
+    own.settings_file.write_text(own.settings_file.read_text().replace("no chair", "no table"))
+    assert tiny.build(own)[1].objects.status.tolist() == ["dropped"]
+
+
+def test_a_category_that_partnet_lacks_overrides_the_label_too(own):
+    rooms.write_room(own.path / "sources", "lab", ROOM, objects=[{"instance": 2, "category": "piano"}])
+    assert tiny.build(own)[1].objects.status.tolist() == ["labelled", "not in library"]
+
+
+def test_rooms_are_placed_once_they_have_labels_and_stay_whatever_their_case(own):
+    sources, scenes = own.path / "sources", ["lab", "hall", "den", "loft"]
+    for scene in scenes[1:]:
+        rooms.write_room(sources, f"{scene.title()}/{scene}", ROOM, annotated=False)
+    assert set(tiny.build(own)[1].scenes.split) == {"train"}
+    for scene in scenes[1:]:
+        rooms.write_room(sources, f"{scene.title()}/{scene}", ROOM)
+    placed = tiny.build(own)[1].scenes.set_index("scene").split
+    assert set(placed) == {"train", "val", "test"}
+    for rescan in "abc":
+        rooms.write_room(sources, f"{placed[placed == 'test'].index[0].upper()}/{rescan}", ROOM)
+    assert tiny.build(own)[1].scenes.set_index("scene").split[placed.index].equals(placed)
+
+
+def test_the_library_is_a_source_like_any_other(own):
+    first = tiny.build(own)[1]
+    rooms.add_shapes(own.path / "sources", WIDE_CHAIR)
+    own.update("sources", exclude=[tiny.CHAIR.model_id])
+    build, second = tiny.build(own)
+    assert second.manifest.sources["partnet"] != first.manifest.sources["partnet"]
+    assert build.findings["exclusions_known"].passed
+    bad = tiny.write(own.path / "sources/partnet/data_v0/102/objs/new-1.obj", "v 0 0")
+    assert [fault.file for fault in verify(own).faults] == [str(bad)]
 
 
 def test_gc_verify_and_pack_know_the_indexes(own, tmp_path):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from scan2part_core.geometry.mesh import Mesh
-from scan2part_core.geometry.normals import cloud_normals
+from scan2part_core.geometry.normals import surfels
 from scan2part_core.geometry.scan import Scan
 from scan2part_core.voxels.grid import rows_at
 from scan2part_core.voxels.voxelize import NO_FURNITURE, voxelize
@@ -22,14 +22,14 @@ def scans(room):
 
 def test_normals_point_to_the_side_that_was_scanned(scans):
     _, cloud, truth = scans
-    cosines = np.sum(cloud_normals(cloud.mesh.vertices) * truth, axis=1)
+    cosines = np.sum(surfels(cloud.mesh.vertices).point_normals * truth, axis=1)
     assert np.mean(cosines > 0) > 0.95 and np.median(cosines) > 0.97
 
 
 def test_a_dense_noisy_cloud_has_the_normals_of_its_surface():
     rng = np.random.default_rng(0)
     floor = rng.uniform(0, 1, (40_000, 3)) * [1, 1, 0] + rng.normal(0, 0.01, (40_000, 3))
-    assert np.median(cloud_normals(floor)[:, 2]) > 0.95
+    assert np.median(surfels(floor).point_normals[:, 2]) > 0.95
 
 
 @pytest.mark.parametrize("size_cm", [2, 5])

@@ -51,7 +51,7 @@ def test_what_was_assumed_is_said_and_results_go_back_in_order(room):
     loaded = read_scan(files.ply(replace(room, vertices=vertices), label=room.label), "room.ply")
     for said in "not finite", "far from the rest", "+y as up", "tilt of 10°", "centimetres", "no colours":
         assert said in " ".join(loaded.notes)
-    back = loaded.in_file_order(apply(np.linalg.inv(loaded.scan_from_file), loaded.scan.mesh.vertices), np.nan)
+    back = loaded.scan.in_file_order(apply(np.linalg.inv(loaded.scan_from_file), loaded.scan.mesh.vertices), np.nan)
     vertices[[5, 9]] = np.nan
     np.testing.assert_allclose(back, vertices, atol=1e-6)
     assert not loaded.has_colour and loaded.scan.mesh.faces.max() < len(vertices) - 2

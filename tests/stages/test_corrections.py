@@ -111,7 +111,7 @@ def test_a_correction_waits_while_its_scan_is_excluded(home):
 def test_diff_names_it_with_its_reason(home, first):
     correct(home, {"drop": True}, {"object": 1, "rotate_deg": 3, "reason": "askew"})
     tiny.build(home)
-    lines = [f"{SCENE} object 0: drop (seen in the viewer)", f"{SCENE} object 1: rotate_deg = 3.0 (askew)"]
+    lines = [f"{SCENE} object 0: drop = true (seen in the viewer)", f"{SCENE} object 1: rotate_deg = 3.0 (askew)"]
     assert answer(home, "diff", first.version)["corrections"]["added"] == lines
     assert lines[1] in run(home, "diff", first.version).stdout
 

@@ -15,6 +15,7 @@ from scan2part_core import open_dataset
 from scan2part_core.config.home import Home
 from scan2part_core.pictures.card import write_card
 from scan2part_core.upkeep.gc import find_garbage
+from scan2part_core.upkeep.pack import pack
 from scan2part_core.upkeep.verify import verify
 from scan2part_training.runs import evaluate
 
@@ -40,6 +41,7 @@ def test_a_stored_home_opens_whole(archive, tmp_path):
     home, expected = Home.at(tmp_path), json.loads((tmp_path / "expected.json").read_text())
     assert evaluate(home, "net").miou == pytest.approx(expected.pop("miou"), abs=0.01)
     assert contents(open_dataset(home)) == contents(open_dataset(home, "first")) == expected
+    assert open_dataset(pack(open_dataset(home), tmp_path / "packed").path).settings == open_dataset(home).settings
     assert not verify(home, sources=False).faults
     assert not find_garbage(home).artifacts
     assert expected["version"] in write_card(open_dataset(home), tmp_path / "card.html").read_text()

@@ -63,8 +63,9 @@ class LocalScan:
             box = upright_box(one.box, scan.scan_from_file) if one.box else None
             if box and not one.instance and (outlined := _instance_in(box, scan)) not in self._named_instances:
                 marked.pop(outlined, None)
-            instance = one.instance or -1
-            marked[number] = MarkedObject(number, one.category or "", instances.get(instance, 0), instance, box)
+            instance, name = one.instance or -1, one.category or ""
+            nyu40 = 0 if name and not kind_of(name) else instances.get(instance, 0)  # a piano is no table
+            marked[number] = MarkedObject(number, name, nyu40, instance, box)
         return [marked[number] for number in sorted(marked) if marked[number].name or kind_of("", marked[number].nyu40)]
 
     @property

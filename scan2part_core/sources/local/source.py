@@ -105,6 +105,7 @@ class Local(ScanSource, PlacementSource):
                     summary["scan_from_file"] @ np.reshape(one.scan_from_partnet, (4, 4)),
                     anno_id=one.shape,
                     instance=one.instance or -1,
+                    entry="" if one.instance else digest_values(one.shape, one.scan_from_partnet),
                 )
                 for number, one in self._scan(scene).numbered(summary["last_instance"])
                 if one.scan_from_partnet

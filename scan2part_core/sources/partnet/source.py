@@ -28,6 +28,10 @@ class PartNet(ShapeSource):
         self.require()
         return shapes.read_index(self.folder, self.cache)
 
+    @property
+    def known_ids(self) -> Iterable[str]:
+        return self._by_model
+
     def annotation(self, placement: Placement) -> Annotation | None:
         if placement.anno_id:
             return self._by_anno_id.get(placement.anno_id)

@@ -18,7 +18,7 @@ def labelled_glb(prediction: ScanPrediction, mark: str) -> bytes:
 
     source = prediction.source
     vertices, faces = source.file_mesh.vertices.astype(float), source.file_mesh.faces
-    rgb, owner = source.in_file_order(source.scan.rgb, 0), np.where(source.kept, 0, -1)
+    rgb, owner = source.scan.in_file_order(source.scan.rgb, 0), np.where(source.kept, 0, -1)
     origin = np.trunc(vertices[source.kept.argmax()] / 1000) * 1000  # glTF's float32 is too coarse for map coordinates
     scene = trimesh.Scene(metadata={"generator": mark, "run": prediction.run})
     scene.graph.update("scan", matrix=affine(np.eye(3), origin))

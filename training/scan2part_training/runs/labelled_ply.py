@@ -34,7 +34,7 @@ def labelled_ply(prediction: ScanPrediction, mark: str) -> bytes:
     instances = {f"instance_{level}": ids.astype(np.int32) for level, ids in prediction.instances.items()}
     properties["instance"] = next(iter(instances.values()), np.full(count, -1, np.int32))
     properties |= {name: ids for name, ids in instances.items() if name != "instance_1"}
-    plain = prediction.source.in_file_order(prediction.source.scan.rgb, 128)
+    plain = prediction.source.scan.in_file_order(prediction.source.scan.rgb, 128)
     rgb = paint(prediction.labels[finest], class_colours(len(prediction.classes[finest])), plain)
     comments = [
         f"label_{level} {row['label']} {row['colour']} {row['class']}"

@@ -71,6 +71,6 @@ def _near_object(prediction: ScanPrediction, number: int, points: Points) -> np.
     if number >= len(prediction.objects):
         raise Scan2PartError(f"There is no object {number}: {len(prediction.objects)} were found, counted from 0.")
     source = prediction.source
-    own_m = source.in_file_order(source.scan.mesh.vertices)[prediction.objects[number].vertices]
+    own_m = source.scan.in_file_order(source.scan.mesh.vertices)[prediction.objects[number].vertices]
     low_m, high_m = own_m.min(axis=0) - _MARGIN_M, own_m.max(axis=0) + _MARGIN_M
     return ((points.positions_m >= low_m) & (points.positions_m <= high_m)).all(axis=1)
