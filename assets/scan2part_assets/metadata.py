@@ -35,13 +35,13 @@ def whole_table(title: str, rows: list[list[Any]]) -> dict[str, dg.MetadataValue
 
 def of_table(table: Table, shown: pd.DataFrame | None = None) -> dict[str, Any]:
     """A stored table's schema, size and place, and a preview of it or of `shown`."""
-    columns = [dg.TableColumn(field.name, str(field.type), describe_column(field.name)) for field in table.arrow.schema]
-    shown = table.arrow.slice(0, PREVIEW_ROWS).to_pandas() if shown is None else shown
+    head, rows = table.head(PREVIEW_ROWS), table.record.meta["rows"]
+    columns = [dg.TableColumn(field.name, str(field.type), describe_column(field.name)) for field in head.schema]
     return {
-        "dagster/row_count": len(table.arrow),
+        "dagster/row_count": rows,
         "dagster/column_schema": dg.TableSchema(columns),
         "dagster/uri": table.location,
-        **preview("preview", shown, len(table.arrow)),
+        **preview("preview", head.to_pandas() if shown is None else shown, rows),
     }
 
 

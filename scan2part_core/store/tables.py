@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
 import pandas as pd
@@ -105,7 +106,7 @@ class Table:
     @cached_property
     def arrow(self) -> pa.Table:
         """A column that the table's format lacks is there, and null."""
-        table = pq.ParquetFile(pa.BufferReader(self.store.read(self.record, f"{self.kind}.parquet"))).read()
+        table = self._open().read()
         for place, column in enumerate(SCHEMAS.get(self.kind, ())):
             if column.name not in table.column_names:
                 table = table.add_column(place, column, pa.nulls(len(table), column.type))
@@ -114,6 +115,14 @@ class Table:
     @cached_property
     def frame(self) -> pd.DataFrame:
         return self.arrow.to_pandas()
+
+    def head(self, rows: int) -> pa.Table:
+        """The first rows as they are stored, without decoding the others."""
+        file = self._open()
+        return pa.Table.from_batches(islice(file.iter_batches(rows), 1), file.schema_arrow)
+
+    def _open(self) -> pq.ParquetFile:
+        return pq.ParquetFile(pa.BufferReader(self.store.read(self.record, f"{self.kind}.parquet")))
 
 
 def ensure_table(store: Store, kind: str, key: str, rows: Callable[[], Iterable[dict[str, Any]]]) -> Table:
