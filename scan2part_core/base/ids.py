@@ -14,8 +14,8 @@ def is_id(text: object) -> bool:
 
 
 def folded(name: str) -> str:
-    """For comparing names as they are typed: in any letter case, and with `ü` as one character or as two."""
-    return unicodedata.normalize("NFC", name).strip().lower()
+    """For comparing names as they are typed: in any letter case, with any kind of space, and `ü` in either form."""
+    return unicodedata.normalize("NFKC", name).strip().lower()
 
 
 def artifact_stem(scene: str) -> str:

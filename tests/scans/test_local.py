@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from scan2part_core.base.errors import Scan2PartError
+from scan2part_core.base.ids import folded
 from scan2part_core.geometry.scan import MarkedObject
 from scan2part_core.geometry.transforms import affine, apply
 from scan2part_core.sources.local.source import Local
@@ -86,6 +87,10 @@ def test_a_scan_in_other_axes_and_units_is_voxelized_upright_and_answered_in_its
     phone = ds.vertices("phone")
     np.testing.assert_allclose(apply(phone.scan_from_file, room.vertices), tiny_room()[0].vertices, atol=1e-6)
     assert (phone.part[room.label == 5] >= 0).all() and (phone.part[room.label == 2] == -1).all()
+
+
+def test_a_room_is_one_however_it_is_typed():
+    assert len({folded(room) for room in ("Küche 1", "ku\u0308che 1", "KÜCHE\xa01 ")}) == 1
 
 
 def test_rooms_are_explicit_and_stay_in_one_split(home):
