@@ -1,12 +1,19 @@
 """Compiled arithmetic on single triangles. Points and vectors are tuples, which stay in registers."""
 
+from typing import Any
+
 import numpy as np
 from numba import njit
 
 Vector = tuple[float, float, float]
 
 # Fused multiply-adds are allowed; reordering sums is not. Inputs are finite: the readers see to that.
-_OPTIONS = {"cache": True, "nogil": True, "error_model": "numpy", "fastmath": {"contract", "nnan", "nsz"}}
+_OPTIONS: dict[str, Any] = {
+    "cache": True,
+    "nogil": True,
+    "error_model": "numpy",
+    "fastmath": {"contract", "nnan", "nsz"},
+}
 kernel = njit(**_OPTIONS)
 inlined = njit(**_OPTIONS, forceinline=True)
 """For the body of a hot loop that is too long for LLVM to inline by itself."""
