@@ -53,14 +53,14 @@ def timed_epochs(home, name, keys, epochs):
     """Train anew, with the paper's milestones scaled from its 200 epochs. The times at which epochs start and end."""
     milestones = [max(1, round(epochs * share)) for share in (0.2, 0.4, 0.6)]
     home.update("experiments", name, **SHARED | keys, epochs=epochs, milestones=milestones)
-    times = []
-    train(
-        home,
-        name,
-        force=True,
-        progress=lambda label, done, _: label.startswith("epoch") and not done and times.append(now()),
-    )
-    return [*times, now()]
+    starts, ends = [], []  # training goes on after the last epoch, to choose the confidence cut
+
+    def note(label, done, _):
+        if label.startswith("epoch"):
+            (ends if done else starts).append(now())
+
+    train(home, name, force=True, progress=note)
+    return [*starts, ends[-1]]
 
 
 def measure(home, name, options):
