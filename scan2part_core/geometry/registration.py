@@ -17,7 +17,6 @@ _FEWEST_POINTS = 20
 _REACH_M = 0.3
 # For each round, coarse to fine: the scale of the Cauchy weights, and how much normals count in matching.
 _SCALES_M, _NORMAL_WEIGHTS_M = np.geomspace(0.07, 0.012, 8), np.geomspace(0.12, 0.025, 8)
-_COARSE_ROUNDS, _COARSE_POINTS = 5, 140  # the first rounds take fewer points
 _DISC = 1.5  # each sample stands for a disc of surface, whose radius is this many times their spacing
 _PRIOR = 0.003 * np.array([1, 0.25, 1, 0.16, 0.16, 0.16, 1, 1, 1])  # on the rotation, log scales and translation
 _CLOSE_M = 0.02
@@ -98,9 +97,8 @@ def fit_pose(given: PosedShape, points: OrientedPoints, bounds: Bounds = Bounds(
         return before
     local, motion, step = points.moved(given.local_from_scan), np.zeros(9), np.eye(4)
     samples = given.index.samples
-    few = local.take(np.arange(0, len(local), len(local) // _COARSE_POINTS + 1))
-    for number, (scale_m, normal_weight_m) in enumerate(zip(_SCALES_M, _NORMAL_WEIGHTS_M, strict=True)):
-        moved = (few if number < _COARSE_ROUNDS else local).moved(step)
+    for scale_m, normal_weight_m in zip(_SCALES_M, _NORMAL_WEIGHTS_M, strict=True):
+        moved = local.moved(step)
         rows, _ = given.index.nearest(moved, normal_weight_m, _REACH_M)
         hessian, gradient = _normal_equations(
             moved.points, moved.normals, samples.points, samples.normals, rows, given.disc_m, scale_m

@@ -36,7 +36,7 @@ _USUAL_NYU40 = {
     "StorageFurniture": (3, 7, 10, 12, 14, 15, 17, 32),
     "Table": (3, 7, 12, 14, 15, 17, 32),
 }
-_PROBES = 300
+_PROBES = 600
 _NEAR_M, _TIE_M = 0.08, 0.02
 # What a claim must explain: a share of the model's area, and a share of the region's surface round the model.
 _LEAST_OF_INSTANCE, _LEAST_OF_CLASS, _LEAST_OF_UNUSUAL = (0.02, 0.15), (0.02, 0.0), (0.25, 0.75)
