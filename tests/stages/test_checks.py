@@ -127,7 +127,20 @@ def a_library_that_lost_its_bed(home, sources):
         tiny.build(home, attended=False)
 
 
+def a_corrected_box_that_another_replaced(home, sources):
+    def write_box(x):
+        chair = {"category": "Chair", "box": {"center": [x, 0, 0.9], "size": [0.7, 0.7, 1]}}
+        rooms.write_room(sources, "lab", rooms.make_room(), annotated=False, objects=[chair])
+
+    write_box(-1)
+    with home.settings_file.open("a") as file:
+        file.write('\n[[corrections]]\nscene = "lab"\nobject = 0\nreason = "no chair"\ndrop = true\n')
+    tiny.build(home)
+    write_box(0.6)
+
+
 BROKEN = {
+    "corrections_on_target": (a_corrected_box_that_another_replaced, "lab object 0", True),
     "library_kept": (a_library_that_lost_its_bed, "Bed", False),
     "library_readable": (a_local_scan_with_a_bed_and_an_odd_table, "new-1.obj", False),
     "library_complete": (a_local_scan_with_a_bed_and_an_odd_table, "Bed", False),
@@ -166,7 +179,7 @@ def test_a_check_fails_on_data_broken_for_it(home, sources, name):
     harm, offender, blocks = BROKEN[name]
     harm(home, sources)
     with Build(home) as build:
-        finding = build.finding(*CHECKS[name])
+        finding, builds = build.finding(*CHECKS[name]), len(build.versions.history())
     assert finding.blocking == blocks
     assert any(offender in listed for listed in finding.ids)
     if stopped := blocks or name == "shapes_readable":  # `sources_complete` stops that build
@@ -174,7 +187,7 @@ def test_a_check_fails_on_data_broken_for_it(home, sources, name):
             tiny.build(home)
     else:
         tiny.build(home)
-    assert bool(build.versions.ids()) != stopped
+    assert len(build.versions.history()) == builds + (not stopped)
 
 
 def test_the_authors_split_may_share_rooms(home, sources):
