@@ -210,7 +210,7 @@ class Store:
         try:
             with self._reaching(kind, "listed"):
                 if not self.remote:
-                    return dict(_scan(self._path(kind), kind))
+                    return _scan(self._path(""), kind)
                 entries = self.fs.find(self._path(kind), detail=True)
         except FileNotFoundError:  # a missing folder only lists as empty
             cause = f"there is no bucket {self._root.partition('/')[0]!r}"
@@ -272,18 +272,21 @@ def _modified(entry: dict[str, Any]) -> float:
     return time.timestamp() if isinstance(time, datetime) else time
 
 
-def _scan(folder: str, name: str) -> Iterator[tuple[str, tuple[int, float]]]:
-    """The listing of a local folder. A full build lists 140,000 files, which takes fsspec four times as long."""
-    with suppress(FileNotFoundError), os.scandir(folder) as entries:
-        for entry in entries:
-            if entry.is_dir():
-                yield from _scan(entry.path, f"{name}/{entry.name}")
-            else:
+def _scan(root: str, kind: str) -> Listing:
+    """The listing of a local folder. A full build lists 140,000 files, for which fsspec is too slow."""
+    listing, folders = Listing(), [kind]
+    for folder in folders:
+        with suppress(FileNotFoundError), os.scandir(root + folder) as entries:
+            for entry in entries:
+                if entry.is_dir():
+                    folders.append(f"{folder}/{entry.name}")
+                    continue
                 try:
                     status = entry.stat()
                 except FileNotFoundError:  # it was just removed, which must not end the listing
                     continue
-                yield f"{name}/{entry.name}", (status.st_size, status.st_mtime)
+                listing[f"{folder}/{entry.name}"] = status.st_size, status.st_mtime
+    return listing
 
 
 def _is_record(name: str) -> bool:
