@@ -1,4 +1,4 @@
-"""Measures every figure in the docs again, each beside its peer. It takes about 80 minutes on two cores.
+"""Measures every figure in the docs again, each beside its peer. It takes about three hours on two cores.
 
 SCAN2PART_SAMPLES=DIR python -m benchmarks [NAME ...]
 """
